@@ -1,0 +1,15 @@
+"""The harness of the end-to-end tests, which tests/run.py runs one to a process.
+
+    case       Case, the base of every test: starts aerelay, servers and clients, and cleans up
+    process    a child process with its captured output
+    waiting    conditions to wait for, and background threads
+    net        socket servers, handlers for them, and reading and writing helpers
+    ports      free ports, and ports that never answer
+    data       seeded payloads
+    build      what the binary under test can do, and what the machine has
+    procfs     a process's descriptors, memory and CPU time
+    terminal   pseudo-terminals
+    peers      nginx, Redis and HAProxy
+    certs      a certificate authority and its certificates
+    resolver   a fake getaddrinfo
+"""
