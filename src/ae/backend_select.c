@@ -47,7 +47,7 @@ typedef uint16_t SetIndex;
 static SetIndex indexOf(int fd)
 {
     _Static_assert(FD_SETSIZE - 1 <= UINT16_MAX, "every member must have an index");
-    return fd & UINT16_MAX;
+    return (SetIndex)fd;
 }
 
 static int maskIn(fd_set *readers, fd_set *writers, int fd)
