@@ -4,6 +4,9 @@
     process    a child process with its captured output
     waiting    conditions to wait for, and background threads
     net        socket servers, handlers for them, and reading and writing helpers
+    links      aerelay with its connections made and their far ends in the test's hands
+    flow       filling, watching and pacing a stream
+    isolation  aerelay under limits and in namespaces
     ports      free ports, and ports that never answer
     data       seeded payloads
     build      what the binary under test can do, and what the machine has
