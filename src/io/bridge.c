@@ -1,0 +1,351 @@
+#include "io/bridge.h"
+
+#include <errno.h>
+
+/* How long a reset waits for a peer that takes none of the bytes before it. */
+#define ABORT_PATIENCE (10 * SECOND)
+
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
+
+static struct pump *opposite(struct bridge *bridge, const struct pump *pump)
+{
+    return pump == &bridge->in ? &bridge->out : &bridge->in;
+}
+
+static void blame(struct bridge *bridge, struct pump_failure failure)
+{
+    /* What a read says is the better cause: a TLS alert, say, and not the EPIPE that it led to. */
+    if (bridge->culprit == NULL || (bridge->culprit == failure.stream && failure.in_read)) {
+        bridge->culprit = failure.stream;
+        bridge->error = failure.error;
+    }
+}
+
+static void announce_change(struct bridge *bridge)
+{
+    if (bridge->hooks->on_change != NULL && bridge->phase == BRIDGE_OPEN && bridge->culprit == NULL)
+        bridge->hooks->on_change(bridge);
+}
+
+static void run_pump(struct bridge *bridge, struct pump *pump)
+{
+    const uint64_t before = pump->bytes;
+    const bool was_moving = pump_is_moving(pump);
+    const struct pump_failure failure = pump_run(pump, bridge->loop);
+
+    if (!was_moving)
+        return;
+    bridge->last_traffic = clock_now();
+    if (pump == &bridge->in)
+        tally_add(bridge->tally, COUNTER_BYTES_IN, pump->bytes - before);
+    if (pump->sink == bridge->in.source)
+        tally_add(bridge->tally, COUNTER_BYTES_OUT, pump->bytes - before);
+    if (failure.stream != NULL) {
+        blame(bridge, failure);
+        if (!failure.in_read)
+            pump_discard(pump);
+    } else if (pump->state == PUMP_DONE) {
+        announce_change(bridge);
+    }
+}
+
+/* Deciding when to end. */
+
+static struct pump *pump_from_culprit(struct bridge *bridge)
+{
+    if (bridge->in.source == bridge->culprit)
+        return &bridge->in;
+    return bridge->out.source == bridge->culprit ? &bridge->out : NULL;
+}
+
+/* A stream that failed in a write is still read to its end. */
+static void abort_if_due(struct bridge *bridge)
+{
+    struct pump *last_words = pump_from_culprit(bridge);
+
+    if (bridge->phase == BRIDGE_ABORTING || (last_words != NULL && pump_is_moving(last_words)))
+        return;
+    bridge->phase = BRIDGE_ABORTING;
+    bridge->last_traffic = clock_now();
+    if (last_words != NULL && pump_is_moving(opposite(bridge, last_words)))
+        pump_drop(opposite(bridge, last_words), bridge->loop);
+}
+
+/* Closing or resetting a socket throws away what it has not sent, so both wait for this to be
+ * false. No event announces that. */
+static bool awaits_acknowledgement(struct bridge *bridge, struct pump *pump)
+{
+    if (stream_unsent(pump->sink) == 0)
+        return false;
+    const int error = stream_failure(pump->sink);
+    if (error == 0)
+        pump_discard(opposite(bridge, pump));
+    else if (stream_unsent(pump->sink) > 0)
+        blame(bridge, (struct pump_failure){pump->sink, error, false});
+    return error == 0;
+}
+
+static bool abort_is_ready(struct bridge *bridge)
+{
+    struct pump *last_words = pump_from_culprit(bridge);
+
+    return last_words == NULL || last_words->sink == bridge->culprit ||
+           !awaits_acknowledgement(bridge, last_words) || bridge_silence(bridge) >= ABORT_PATIENCE;
+}
+
+static bool finish_is_ready(struct bridge *bridge)
+{
+    if (pump_is_holding(&bridge->out) || awaits_acknowledgement(bridge, &bridge->out) ||
+        bridge->culprit != NULL)
+        return false;
+    pump_stop(&bridge->in);
+    return !pump_is_holding(&bridge->in) && !awaits_acknowledgement(bridge, &bridge->in) &&
+           bridge->culprit == NULL;
+}
+
+static bool has_no_more_to_do(const struct pump *pump)
+{
+    return pump->state == PUMP_DONE || (pump->state == PUMP_READING && pump->sink->reader_left);
+}
+
+static bool is_done(struct bridge *bridge)
+{
+    const bool in_done = bridge->in.state == PUMP_DONE;
+    const bool out_done = bridge->out.state == PUMP_DONE;
+
+    if (bridge->phase == BRIDGE_OPEN) {
+        /* With both peers' EOF read, the kernel finishes the delivery by itself. */
+        if (in_done && out_done && !bridge->hooks->confirms_delivery)
+            return true;
+        if (!(in_done && has_no_more_to_do(&bridge->out)) &&
+            !(out_done && has_no_more_to_do(&bridge->in)))
+            return false;
+        bridge_finish(bridge);
+    }
+    return finish_is_ready(bridge);
+}
+
+/* Events. */
+
+static bool watches_reader(const struct pump *pump)
+{
+    return pump->state == PUMP_READING && pump->sink->kind == STREAM_PIPE_OUT &&
+           !pump->sink->reader_left;
+}
+
+static int pump_mask(const struct pump *pump, const struct stream *stream)
+{
+    return (pump_awaited(pump) == stream ? io_mask(pump->wait) : AE_NONE) |
+           (pump->sink == stream && watches_reader(pump) ? AE_READABLE : AE_NONE);
+}
+
+static bool watch(struct bridge *bridge, const struct stream *stream)
+{
+    const int mask = pump_mask(&bridge->in, stream) | pump_mask(&bridge->out, stream);
+
+    return stream_watch(stream, bridge->loop, mask, on_event, bridge);
+}
+
+static bool watch_all(struct bridge *bridge)
+{
+    return watch(bridge, bridge->in.source) && watch(bridge, bridge->in.sink) &&
+           (bridge->out.source == bridge->in.sink || watch(bridge, bridge->out.source));
+}
+
+/* A socket whose EOF was read can't be watched, so nothing would tell that its peer is gone. */
+static bool has_unwatched_sink(struct bridge *bridge, const struct pump *pump)
+{
+    return pump->state == PUMP_READING && stream_is_connection(pump->sink) &&
+           opposite(bridge, pump)->state == PUMP_DONE && pump->source != pump->sink;
+}
+
+static usec pump_deadline(struct bridge *bridge, const struct pump *pump, usec now)
+{
+    if (pump->wait == IO_WANT_TIME)
+        return pump->resume_at;
+    if (has_unwatched_sink(bridge, pump))
+        return now + usec_clamp(now - bridge->last_traffic, 50 * MILLISECOND, SECOND);
+    return FOREVER;
+}
+
+/* The timer is only ever brought forward. When it fires early, it is simply set again. */
+static bool schedule(struct bridge *bridge, usec now)
+{
+    const usec silence = now - bridge->last_traffic;
+    usec due =
+        usec_min(pump_deadline(bridge, &bridge->in, now), pump_deadline(bridge, &bridge->out, now));
+
+    if (bridge->phase != BRIDGE_OPEN)
+        due = usec_min(due, now + usec_clamp(silence / 4, MILLISECOND, 100 * MILLISECOND));
+    if (bridge->idle_timeout != FOREVER)
+        due = usec_min(due, now + bridge_next_look(silence, bridge->idle_timeout));
+    if (due >= bridge->timer_due)
+        return true;
+    bridge->timer_due = due;
+    return timer_start(&bridge->timer, due - now);
+}
+
+/* Brings the phase, the events and the timer in line with the pumps, or ends the bridge. */
+static void settle(struct bridge *bridge, usec now)
+{
+    if (bridge->culprit == NULL && is_done(bridge)) {
+        bridge_stop(bridge, BRIDGE_DONE, false);
+        return;
+    }
+    if (bridge->culprit != NULL)
+        abort_if_due(bridge);
+    if (bridge->phase == BRIDGE_ABORTING && abort_is_ready(bridge)) {
+        bridge_stop(bridge, BRIDGE_BROKEN, true);
+    } else if (!watch_all(bridge) || !schedule(bridge, now)) {
+        blame(bridge, (struct pump_failure){bridge->in.source, errno, false});
+        bridge_stop(bridge, BRIDGE_BROKEN, true);
+    }
+}
+
+static void note_reader_left(struct bridge *bridge, struct pump *pump, int error)
+{
+    if (error != 0) {
+        blame(bridge, (struct pump_failure){pump->sink, error, false});
+        pump_drop(pump, bridge->loop);
+    } else {
+        pump->sink->reader_left = true;
+        announce_change(bridge);
+    }
+}
+
+static void wake(struct bridge *bridge, struct pump *pump, int fd, int mask)
+{
+    if ((io_mask(pump->wait) & mask) != 0 && stream_has_descriptor(pump_awaited(pump), fd)) {
+        run_pump(bridge, pump);
+    } else if (watches_reader(pump) && pump->sink->fd == fd && (mask & AE_READABLE) != 0) {
+        const struct io_result result = stream_flush(pump->sink);
+
+        note_reader_left(bridge, pump, result.state == IO_ERROR ? result.error : 0);
+    }
+}
+
+static bool is_plainly_reading(const struct bridge *bridge)
+{
+    return bridge->in.wait == IO_WANT_READ && bridge->in.state == PUMP_READING &&
+           bridge->out.wait == IO_WANT_READ && bridge->out.state == PUMP_READING &&
+           !bridge->in.sink->reader_left;
+}
+
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct bridge *bridge = data;
+    const bool was_reading = is_plainly_reading(bridge);
+
+    wake(bridge, &bridge->in, fd, mask);
+    wake(bridge, &bridge->out, fd, mask);
+    if (!was_reading || !is_plainly_reading(bridge))
+        settle(bridge, clock_now());
+}
+
+/* A reset after a half-close is passed on. But where only delivery counts, or on a Unix socket,
+ * a peer that has got everything may simply leave. */
+static void probe_sink(struct bridge *bridge, struct pump *pump)
+{
+    const int error = stream_failure(pump->sink);
+    const bool may_leave = bridge->hooks->confirms_delivery || pump->sink->kind == STREAM_UNIX;
+
+    if (error != 0)
+        note_reader_left(bridge, pump, may_leave && stream_unsent(pump->sink) == 0 ? 0 : error);
+}
+
+static void wake_by_time(struct bridge *bridge, struct pump *pump, usec now)
+{
+    if (pump->wait == IO_WANT_TIME && pump->resume_at <= now)
+        run_pump(bridge, pump);
+    else if (has_unwatched_sink(bridge, pump) && now - bridge->last_traffic >= 50 * MILLISECOND)
+        probe_sink(bridge, pump);
+}
+
+static bool is_idle(struct bridge *bridge, usec now)
+{
+    return now - bridge->last_traffic >= bridge->idle_timeout / 8 &&
+           bridge_silence(bridge) >= bridge->idle_timeout;
+}
+
+static void on_time(struct timer *timer)
+{
+    struct bridge *bridge = OWNER(timer, struct bridge, timer);
+    const usec now = clock_now();
+
+    bridge->timer_due = FOREVER;
+    wake_by_time(bridge, &bridge->in, now);
+    wake_by_time(bridge, &bridge->out, now);
+    if (!is_idle(bridge, now))
+        settle(bridge, clock_now());
+    else if (bridge->culprit != NULL)
+        bridge_stop(bridge, BRIDGE_BROKEN, true);
+    else
+        bridge_stop(bridge, BRIDGE_IDLE,
+                    bridge_has_undelivered(&bridge->in) || bridge_has_undelivered(&bridge->out));
+}
+
+void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_hooks *hooks,
+                 struct tally *tally)
+{
+    *bridge = (struct bridge){.loop = loop,
+                              .hooks = hooks,
+                              .tally = tally,
+                              .idle_timeout = FOREVER,
+                              .timer_due = FOREVER};
+    timer_init(&bridge->timer, loop->ae, on_time);
+}
+
+void bridge_join(struct bridge *bridge, struct stream *peer, struct stream *sink,
+                 struct stream *source)
+{
+    pump_init(&bridge->in, peer, sink);
+    pump_init(&bridge->out, source != NULL ? source : peer, peer);
+    if (source == NULL)
+        pump_drop(&bridge->out, bridge->loop);
+}
+
+void bridge_start(struct bridge *bridge)
+{
+    bridge->last_traffic = clock_now();
+    on_time(&bridge->timer);
+}
+
+void bridge_stop(struct bridge *bridge, enum bridge_reason reason, bool abort)
+{
+    pump_drop(&bridge->in, bridge->loop);
+    pump_drop(&bridge->out, bridge->loop);
+    watch_all(bridge);
+    timer_stop(&bridge->timer);
+    bridge->hooks->on_end(bridge, reason, abort);
+}
+
+void bridge_finish(struct bridge *bridge)
+{
+    if (bridge->phase != BRIDGE_OPEN)
+        return;
+    bridge->phase = BRIDGE_FINISHING;
+    pump_stop(&bridge->out);
+    bridge->timer_due = timer_start(&bridge->timer, 0) ? 0 : FOREVER;
+}
+
+usec bridge_silence(struct bridge *bridge)
+{
+    const size_t unsent = stream_unsent(bridge->in.sink) + stream_unsent(bridge->out.sink);
+    const usec now = clock_now();
+    const bool is_paced = bridge->in.wait == IO_WANT_TIME || bridge->out.wait == IO_WANT_TIME;
+
+    if (unsent != bridge->last_unsent || (is_paced && bridge->phase == BRIDGE_OPEN))
+        bridge->last_traffic = now;
+    bridge->last_unsent = unsent;
+    return now - bridge->last_traffic;
+}
+
+usec bridge_next_look(usec silence, usec limit)
+{
+    return usec_clamp(limit - silence, MILLISECOND, usec_max(limit / 4, MILLISECOND));
+}
+
+bool bridge_has_undelivered(struct pump *pump)
+{
+    return pump->state == PUMP_WRITING || stream_unsent(pump->sink) > 0;
+}

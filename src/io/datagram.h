@@ -1,0 +1,59 @@
+/* Receives and sends datagrams in batches, with as few system calls as the system allows. */
+#ifndef IO_DATAGRAM_H
+#define IO_DATAGRAM_H
+
+#include "io/loop.h"
+#include "util/ip.h"
+
+enum {
+    DATAGRAM_SIZE_MAX = 65507, /* the most that UDP carries over IPv4 */
+    DATAGRAM_BATCH = 64,
+};
+
+/* Who sent a datagram and which of our addresses it was sent to: all that a reply needs. */
+struct datagram_route {
+    struct endpoint peer;
+    union ip local; /* without port; not set where the socket has only one address */
+};
+
+struct datagram {
+    struct datagram *next;
+    const struct datagram_route *route; /* to send: NULL on a connected socket */
+    const char *data;
+    size_t size;
+};
+
+struct datagram_socket {
+    int fd;
+    bool is_unix;
+    uint32_t overflows; /* the kernel's count, as last seen */
+};
+
+struct datagram_arrival {
+    struct datagram *first; /* in order; valid until the loop's next datagram_receive */
+    size_t bytes;
+    size_t dropped; /* too large, or lost earlier to a full receive queue */
+    int error;      /* 0 also when nothing was waiting */
+};
+
+struct datagram_outcome {
+    struct datagram *rest; /* those that wait for the socket to be writable */
+    size_t bytes;
+    size_t dropped;
+    int error; /* why the last one was dropped */
+};
+
+/* Sets the socket's options. With `coalesce`, the kernel may hand over runs of datagrams in one
+ * piece, and a receive can then give more than its limit. */
+struct datagram_socket datagram_prepare(int fd, bool coalesce);
+
+/* Takes up to `limit` datagrams, at most DATAGRAM_BATCH. */
+struct datagram_arrival datagram_receive(struct loop *loop, struct datagram_socket *socket,
+                                         size_t limit);
+
+/* Sends a list in order. A datagram that fails does not hold up the ones behind it. */
+struct datagram_outcome datagram_send(const struct datagram_socket *socket, struct datagram *first);
+
+bool datagram_route_equal(const struct datagram_route *a, const struct datagram_route *b);
+
+#endif

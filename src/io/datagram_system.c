@@ -1,0 +1,194 @@
+#define __APPLE_USE_RFC_3542 /* IPV6_RECVPKTINFO */
+
+#include "io/datagram_system.h"
+
+#include <string.h>
+
+#include "util/fd.h"
+
+#ifdef HAVE_UDP_SEGMENT
+#include <netinet/udp.h>
+#endif
+
+static void add_control(struct msghdr *message, int level, int type, const void *data,
+                        socklen_t size)
+{
+    void *end = (char *)message->msg_control + message->msg_controllen;
+    struct cmsghdr *header = memset(end, 0, CMSG_SPACE(size));
+
+    header->cmsg_level = level;
+    header->cmsg_type = type;
+    header->cmsg_len = CMSG_LEN(size);
+    memcpy(CMSG_DATA(header), data, size);
+    message->msg_controllen += CMSG_SPACE(size);
+}
+
+static bool get_control(struct cmsghdr *header, int level, int type, void *data, size_t size)
+{
+    if (header->cmsg_level != level || header->cmsg_type != type)
+        return false;
+    memcpy(data, CMSG_DATA(header), size);
+    return true;
+}
+
+#ifdef HAVE_MMSG
+
+int datagram_system_receive(int fd, datagram_message *messages, unsigned count)
+{
+    return recvmmsg(fd, messages, count, 0, NULL);
+}
+
+int datagram_system_send(int fd, datagram_message *messages, unsigned count)
+{
+    return sendmmsg(fd, messages, count, 0);
+}
+
+#else
+
+/* One at a time: an error met halfway through a batch would be lost. */
+static int count_one(datagram_message *message, ssize_t size)
+{
+    message->msg_len = (unsigned)size;
+    return size < 0 ? -1 : 1;
+}
+
+int datagram_system_receive(int fd, datagram_message *messages, unsigned count)
+{
+    return count_one(messages, recvmsg(fd, &messages->msg_hdr, 0));
+}
+
+int datagram_system_send(int fd, datagram_message *messages, unsigned count)
+{
+    return count_one(messages, sendmsg(fd, &messages->msg_hdr, 0));
+}
+
+#endif
+
+#ifdef HAVE_UDP_SEGMENT
+
+bool datagram_system_segments(void)
+{
+    return true;
+}
+
+void datagram_system_set_segment_size(struct msghdr *message, size_t size)
+{
+    const uint16_t value = (uint16_t)size;
+
+    add_control(message, IPPROTO_UDP, UDP_SEGMENT, &value, sizeof value);
+}
+
+static void ask_for_runs(int fd)
+{
+    fd_set_option(fd, IPPROTO_UDP, UDP_GRO, 1);
+}
+
+static void read_segment_size(struct cmsghdr *header, struct datagram_details *details)
+{
+    int size = 0;
+
+    if (get_control(header, IPPROTO_UDP, UDP_GRO, &size, sizeof size))
+        details->segment_size = (size_t)size;
+}
+
+#else
+
+bool datagram_system_segments(void)
+{
+    return false;
+}
+
+void datagram_system_set_segment_size(struct msghdr *message, size_t size)
+{
+}
+
+static void ask_for_runs(int fd)
+{
+}
+
+static void read_segment_size(struct cmsghdr *header, struct datagram_details *details)
+{
+}
+
+#endif
+
+#ifdef IP_SENDSRCADDR
+
+#define ASK_V4_ADDRESS IP_RECVDSTADDR
+
+static bool get_v4_address(struct cmsghdr *header, struct in_addr *address)
+{
+    return get_control(header, IPPROTO_IP, IP_RECVDSTADDR, address, sizeof *address);
+}
+
+static void set_v4_source(struct msghdr *message, struct in_addr address)
+{
+    add_control(message, IPPROTO_IP, IP_SENDSRCADDR, &address, sizeof address);
+}
+
+#else
+
+#define ASK_V4_ADDRESS IP_PKTINFO
+
+/* For a broadcast, ipi_spec_dst is the interface's own address, which a reply can come from. */
+static bool get_v4_address(struct cmsghdr *header, struct in_addr *address)
+{
+    struct in_pktinfo info;
+
+    if (!get_control(header, IPPROTO_IP, IP_PKTINFO, &info, sizeof info))
+        return false;
+    *address = info.ipi_spec_dst.s_addr != 0 ? info.ipi_spec_dst : info.ipi_addr;
+    return true;
+}
+
+static void set_v4_source(struct msghdr *message, struct in_addr address)
+{
+    const struct in_pktinfo info = {.ipi_spec_dst = address};
+
+    add_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
+}
+
+#endif
+
+void datagram_system_prepare(int fd, const union ip *bound, bool coalesce)
+{
+    if (bound->any.sa_family == AF_INET && bound->v4.sin_addr.s_addr == 0)
+        fd_set_option(fd, IPPROTO_IP, ASK_V4_ADDRESS, 1);
+    if (bound->any.sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&bound->v6.sin6_addr))
+        fd_set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+    if (coalesce)
+        ask_for_runs(fd);
+#ifdef SO_RXQ_OVFL
+    fd_set_option(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
+#endif
+}
+
+void datagram_system_read_details(struct msghdr *message, struct datagram_details *details)
+{
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header != NULL;
+         header = CMSG_NXTHDR(message, header)) {
+        struct in_addr v4;
+        struct in6_pktinfo v6;
+
+        if (get_v4_address(header, &v4))
+            details->local = ip_make(AF_INET, &v4, 0);
+        if (get_control(header, IPPROTO_IPV6, IPV6_PKTINFO, &v6, sizeof v6) &&
+            !IN6_IS_ADDR_MULTICAST(&v6.ipi6_addr))
+            details->local = ip_make(AF_INET6, &v6.ipi6_addr, 0);
+        read_segment_size(header, details);
+#ifdef SO_RXQ_OVFL
+        get_control(header, SOL_SOCKET, SO_RXQ_OVFL, &details->overflows, sizeof(uint32_t));
+#endif
+    }
+}
+
+void datagram_system_set_source(struct msghdr *message, const union ip *source)
+{
+    if (source->any.sa_family == AF_INET) {
+        set_v4_source(message, source->v4.sin_addr);
+    } else if (source->any.sa_family == AF_INET6) {
+        const struct in6_pktinfo info = {.ipi6_addr = source->v6.sin6_addr};
+
+        add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
+    }
+}

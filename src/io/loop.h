@@ -1,0 +1,36 @@
+/* One thread's event loop, with what its connections share. */
+#ifndef IO_LOOP_H
+#define IO_LOOP_H
+
+#include "io/pool.h"
+#include "report/log.h"
+#include "util/mailbox.h"
+
+struct datagram_batch;
+
+struct loop {
+    aeEventLoop *ae;
+    struct mailbox *mailbox;
+    struct log *log;
+    struct pool pool;
+    struct datagram_batch *batch; /* made on first use */
+};
+
+bool loop_init(struct loop *loop, struct log *log, unsigned pipe_limit, struct fault *fault);
+
+/* Harmless on a zeroed loop, and after a failed loop_init. */
+void loop_destroy(struct loop *loop);
+
+/* Runs until *done, which only the loop's own callbacks may set. After each event it keeps
+ * polling for busy_poll before it sleeps. False with errno set if the loop broke. */
+bool loop_run(struct loop *loop, const bool *done, usec busy_poll);
+
+/* Sets exactly this mask for fd; AE_NONE must precede its close. */
+bool loop_watch(struct loop *loop, int fd, int mask, aeFileProc *handler, void *data);
+
+static inline void loop_unwatch(struct loop *loop, int fd)
+{
+    loop_watch(loop, fd, AE_NONE, NULL, NULL);
+}
+
+#endif

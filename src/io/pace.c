@@ -1,0 +1,62 @@
+#include "io/pace.h"
+
+struct pace {
+    struct stream stream;
+    double rate;
+    double burst;
+    double allowance;
+    usec updated;
+};
+
+static void refill(struct pace *pace)
+{
+    const usec now = clock_now();
+
+    pace->allowance += pace->rate * usec_to_seconds(now - pace->updated);
+    if (pace->allowance > pace->burst)
+        pace->allowance = pace->burst;
+    pace->updated = now;
+}
+
+/* Reading waits for most of a burst: that keeps wake-ups few, and a late timer loses nothing. */
+static usec time_to_wait(const struct pace *pace)
+{
+    const double wanted = pace->burst > 2 ? pace->burst * 0.75 : 1;
+
+    if (pace->allowance >= wanted)
+        return 0;
+    return 1 + (usec)((wanted - pace->allowance) / pace->rate * (double)SECOND);
+}
+
+static struct io_result pace_read(struct stream *stream, char *data, size_t size)
+{
+    struct pace *pace = OWNER(stream, struct pace, stream);
+
+    refill(pace);
+    const usec delay = pace->allowance >= (double)size ? 0 : time_to_wait(pace);
+    if (delay > 0)
+        return io_pause(delay);
+    /* A datagram can't be read in part; it runs up a debt instead. */
+    if (stream->kind != STREAM_DATAGRAM)
+        size = size_min(size, (size_t)pace->allowance);
+    const struct io_result result = stream_read(stream->inner, data, size);
+    if (result.state == IO_DONE)
+        pace->allowance -= (double)result.bytes;
+    return result;
+}
+
+bool pace_wrap(struct stream **stream, uint64_t bytes_per_second)
+{
+    static const struct stream_ops ops = {.read = pace_read};
+
+    if (bytes_per_second == 0)
+        return true;
+    struct pace *pace = stream_wrap(stream, sizeof *pace, &ops);
+    if (pace == NULL)
+        return false;
+    pace->rate = (double)bytes_per_second;
+    pace->burst = pace->rate > 10 ? pace->rate / 10 : 1;
+    pace->allowance = pace->burst;
+    pace->updated = clock_now();
+    return true;
+}

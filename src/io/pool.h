@@ -1,0 +1,58 @@
+/* Buffers and kernel pipes that connections borrow only while bytes are in flight.
+ * A pool belongs to one thread. What nobody has borrowed for a while goes back to the system. */
+#ifndef IO_POOL_H
+#define IO_POOL_H
+
+#include <stddef.h>
+
+#include "util/timer.h"
+
+enum {
+    BUFFER_CHUNK = 256 * 1024,
+    BUFFER_CAPACITY = BUFFER_CHUNK + 4000, /* a chunk still fits once TLS has framed it */
+    PIPE_CAPACITY = 1024 * 1024,
+};
+
+struct buffer {
+    struct buffer *next_spare;
+    size_t start;
+    size_t end;
+    _Alignas(64) char data[BUFFER_CAPACITY];
+};
+
+struct kernel_pipe {
+    struct kernel_pipe *next_spare;
+    int ends[2];
+    size_t held;
+};
+
+struct pool {
+    struct buffer *spare_buffers;
+    unsigned spare_buffer_count;
+    struct kernel_pipe *spare_pipes;
+    unsigned pipe_count;
+    unsigned pipe_limit;
+    bool pipes_refused; /* by the system; asked again after the next trim */
+    bool used;
+    struct timer trim;
+};
+
+void pool_init(struct pool *pool, aeEventLoop *ae, unsigned pipe_limit);
+void pool_destroy(struct pool *pool);
+
+/* Empty, or NULL when memory is short. */
+struct buffer *pool_take_buffer(struct pool *pool);
+
+/* Empty, or NULL when there is none to be had: copy instead. */
+struct kernel_pipe *pool_take_pipe(struct pool *pool);
+
+/* These set the pointer to NULL, and do nothing if it already is. */
+void pool_return_buffer(struct pool *pool, struct buffer **buffer);
+void pool_return_pipe(struct pool *pool, struct kernel_pipe **pipe);
+
+static inline size_t buffer_size(const struct buffer *buffer)
+{
+    return buffer != NULL ? buffer->end - buffer->start : 0;
+}
+
+#endif

@@ -1,0 +1,222 @@
+#include "io/pump.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "io/splice.h"
+
+/* Below this size a copy costs less than a second system call on the pipe. */
+enum { BULK_SIZE = 16 * 1024 };
+
+static const struct pump_failure no_failure = {0};
+
+static struct pump_failure wait_for(struct pump *pump, enum pump_state state,
+                                    struct io_result result)
+{
+    pump->state = state;
+    pump->wait = result.state;
+    if (result.state == IO_WANT_TIME)
+        pump->resume_at = clock_now() + result.delay;
+    return no_failure;
+}
+
+/* Even when the source has more, other connections get their turn first. */
+static struct pump_failure await_source(struct pump *pump, enum pump_state state, bool more)
+{
+    return wait_for(pump, state, more ? io_pause(0) : io_state(IO_WANT_READ));
+}
+
+static struct pump_failure finish(struct pump *pump)
+{
+    return wait_for(pump, PUMP_DONE, io_moved(0));
+}
+
+static void release(struct pump *pump, struct pool *pool)
+{
+    pool_return_buffer(pool, &pump->buffer);
+    pool_return_pipe(pool, &pump->pipe);
+}
+
+static struct pump_failure fail(struct pump *pump, struct loop *loop, bool in_read, int error)
+{
+    pump_drop(pump, loop);
+    return (struct pump_failure){in_read ? pump->source : pump->sink, error, in_read};
+}
+
+static struct io_result read_into_buffer(struct pump *pump, struct pool *pool)
+{
+    pump->buffer = pool_take_buffer(pool);
+    if (pump->buffer == NULL)
+        return io_error(ENOMEM);
+    const struct io_result result = stream_read(pump->source, pump->buffer->data, BUFFER_CHUNK);
+    if (result.state == IO_DONE)
+        pump->buffer->end = result.bytes;
+    return result;
+}
+
+static struct io_result take(struct pump *pump, struct pool *pool)
+{
+    if (pump->is_bulk && pump->source->splices && pump->sink->splices)
+        pump->pipe = pool_take_pipe(pool);
+    const bool spliced = pump->pipe != NULL && splice_in(pump->source, pump->pipe);
+    if (!spliced)
+        pool_return_pipe(pool, &pump->pipe);
+    const struct io_result result =
+        spliced ? io_moved(pump->pipe->held) : read_into_buffer(pump, pool);
+    if (result.state == IO_DONE)
+        pump->is_bulk = result.bytes >= BULK_SIZE;
+    else
+        release(pump, pool);
+    return result;
+}
+
+/* For a sink that turned out not to take a splice, such as a file opened for appending. */
+static struct io_result unload_pipe(struct pump *pump, struct pool *pool)
+{
+    pool_return_buffer(pool, &pump->buffer);
+    pump->buffer = pool_take_buffer(pool);
+    if (pump->buffer == NULL)
+        return io_error(ENOMEM);
+    const ssize_t size = read(pump->pipe->ends[0], pump->buffer->data, BUFFER_CHUNK);
+    if (size < 0)
+        return io_error(errno);
+    pump->buffer->end = (size_t)size;
+    pump->pipe->held -= (size_t)size;
+    return io_moved(0);
+}
+
+static struct io_result write_some(struct pump *pump, struct pool *pool)
+{
+    struct buffer *buffer = pump->buffer;
+
+    if (buffer_size(buffer) == 0)
+        return pump->sink->splices ? splice_out(pump->pipe, pump->sink) : unload_pipe(pump, pool);
+    const struct io_result result =
+        stream_write(pump->sink, buffer->data + buffer->start, buffer_size(buffer));
+    if (result.state == IO_DONE)
+        buffer->start += result.bytes;
+    return result;
+}
+
+static struct io_result deliver(struct pump *pump, struct pool *pool)
+{
+    while (buffer_size(pump->buffer) > 0 || (pump->pipe != NULL && pump->pipe->held > 0)) {
+        const struct io_result result = write_some(pump, pool);
+
+        if (result.state != IO_DONE)
+            return result;
+        pump->bytes += result.bytes;
+    }
+    release(pump, pool);
+    return stream_flush(pump->sink);
+}
+
+static struct pump_failure await_sink(struct pump *pump, struct loop *loop, enum pump_state state,
+                                      struct io_result result)
+{
+    if (result.state == IO_ERROR)
+        return fail(pump, loop, false, result.error);
+    return wait_for(pump, state, result);
+}
+
+static struct pump_failure run_closing(struct pump *pump, struct loop *loop)
+{
+    /* A pipe is half-closed by closing it, which its registration must not outlive. */
+    if (!stream_is_connection(pump->sink) && pump->sink->kind != STREAM_DATAGRAM)
+        stream_unwatch(pump->sink, loop);
+    const struct io_result result = stream_shutdown(pump->sink, !pump->source_cut);
+    return result.state == IO_DONE ? finish(pump) : await_sink(pump, loop, PUMP_CLOSING, result);
+}
+
+static struct pump_failure end_source(struct pump *pump, struct loop *loop, bool cut)
+{
+    pump->source_ended = true;
+    pump->source_cut = cut;
+    if (pump->eof == PUMP_EOF_KEEP || (pump->eof == PUMP_EOF_PASS_AFTER_DATA && pump->bytes == 0))
+        return finish(pump);
+    return run_closing(pump, loop);
+}
+
+static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
+{
+    const struct io_result taken = take(pump, &loop->pool);
+
+    if (taken.state == IO_EOF || taken.state == IO_BARE_EOF)
+        return end_source(pump, loop, taken.state == IO_BARE_EOF);
+    if (taken.state == IO_ERROR)
+        return fail(pump, loop, true, taken.error);
+    if (taken.state != IO_DONE)
+        return wait_for(pump, PUMP_READING, taken);
+    const struct io_result given = deliver(pump, &loop->pool);
+    if (given.state != IO_DONE)
+        return await_sink(pump, loop, PUMP_WRITING, given);
+    return await_source(pump, PUMP_READING, taken.more);
+}
+
+/* A source that was held back most likely has more, and reading it right away spares the events
+ * from being switched over and back. */
+static struct pump_failure run_writing(struct pump *pump, struct loop *loop)
+{
+    const struct io_result given = deliver(pump, &loop->pool);
+
+    if (given.state != IO_DONE)
+        return await_sink(pump, loop, PUMP_WRITING, given);
+    return pump->is_stopping ? finish(pump) : run_reading(pump, loop);
+}
+
+static struct pump_failure run_discarding(struct pump *pump, struct loop *loop)
+{
+    const struct io_result result = read_into_buffer(pump, &loop->pool);
+
+    release(pump, &loop->pool);
+    if (result.state == IO_DONE)
+        return await_source(pump, PUMP_DISCARDING, result.more);
+    if (result.state == IO_EOF || result.state == IO_BARE_EOF || result.state == IO_ERROR)
+        return finish(pump);
+    return wait_for(pump, PUMP_DISCARDING, result);
+}
+
+void pump_init(struct pump *pump, struct stream *source, struct stream *sink)
+{
+    *pump = (struct pump){.source = source, .sink = sink};
+    /* A wrapper may hold bytes already, such as those that came with a handshake. */
+    await_source(pump, PUMP_READING, source->inner != NULL || source->kind == STREAM_DATAGRAM);
+}
+
+struct pump_failure pump_run(struct pump *pump, struct loop *loop)
+{
+    switch (pump->state) {
+    case PUMP_READING:
+        return run_reading(pump, loop);
+    case PUMP_WRITING:
+        return run_writing(pump, loop);
+    case PUMP_CLOSING:
+        return run_closing(pump, loop);
+    case PUMP_DISCARDING:
+        return run_discarding(pump, loop);
+    case PUMP_DONE:
+        break;
+    }
+    return no_failure;
+}
+
+void pump_stop(struct pump *pump)
+{
+    pump->is_stopping = true;
+    if (pump->state == PUMP_READING)
+        finish(pump);
+}
+
+void pump_drop(struct pump *pump, struct loop *loop)
+{
+    release(pump, &loop->pool);
+    finish(pump);
+}
+
+void pump_discard(struct pump *pump)
+{
+    if (pump->state != PUMP_DONE || pump->has_discarded || !stream_is_connection(pump->source))
+        return;
+    pump->has_discarded = true;
+    await_source(pump, PUMP_DISCARDING, false);
+}

@@ -1,0 +1,148 @@
+/* A source or sink of bytes that never blocks: a socket, stdin, a pipe, or a wrapper around
+ * another stream, such as TLS. */
+#ifndef IO_STREAM_H
+#define IO_STREAM_H
+
+#include "io/loop.h"
+
+enum io_state {
+    IO_DONE,
+    IO_EOF,
+    IO_BARE_EOF, /* an end that TLS did not vouch for: the stream may have been cut off */
+    IO_ERROR,
+    IO_WANT_READ, /* repeat the call once the descriptor is readable */
+    IO_WANT_WRITE,
+    IO_WANT_TIME,
+};
+
+struct io_result {
+    enum io_state state;
+    bool more; /* after a read: the next one has news although the descriptor may poll idle */
+    union {
+        size_t bytes; /* IO_DONE */
+        int error;    /* IO_ERROR: an errno, for stream_explain */
+        usec delay;   /* IO_WANT_TIME */
+    };
+};
+
+enum stream_kind {
+    STREAM_TCP,
+    STREAM_UNIX,
+    STREAM_DATAGRAM,
+    STREAM_ONE_WAY,
+    STREAM_PIPE_OUT, /* one-way too; it polls readable once its reader has left */
+};
+
+struct stream;
+
+struct descriptors {
+    const int *fds;
+    size_t count;
+};
+
+/* An operation that is NULL is passed to the inner stream. The functions below give the contracts.
+ */
+struct stream_ops {
+    struct io_result (*read)(struct stream *stream, char *data, size_t size);
+    struct io_result (*write)(struct stream *stream, const char *data, size_t size);
+    struct io_result (*flush)(struct stream *stream);
+    struct io_result (*shutdown)(struct stream *stream, bool vouch);
+    size_t (*unsent)(struct stream *stream);
+    bool (*explain)(const struct stream *stream, int error, struct fault *fault);
+    struct descriptors (*descriptors)(const struct stream *stream);
+    /* Releases what this layer holds; stream_close frees the layer itself. */
+    void (*close)(struct stream *stream, bool abort);
+};
+
+/* The first member of every layer. A wrapper repeats its inner stream's fd and kind. */
+struct stream {
+    const struct stream_ops *ops;
+    struct stream *inner;
+    int fd;
+    int error; /* the first one, kept by the innermost layer */
+    enum stream_kind kind;
+    bool splices; /* fd carries exactly this stream's bytes, and does not block */
+    bool is_small_pipe;
+    bool is_shut;
+    bool reader_left;
+};
+
+/* Allocates `size` zeroed bytes that start with a stream. NULL when memory is short. */
+void *stream_new(size_t size, const struct stream_ops *ops, int fd, enum stream_kind kind);
+
+/* Likewise, for a layer that replaces *stream and owns it from then on. */
+void *stream_wrap(struct stream **stream, size_t size, const struct stream_ops *ops);
+
+/* Closes and frees all layers of *stream, if any, and sets it to NULL. An abort is a reset where
+ * the protocol has one. */
+void stream_close(struct stream **stream, bool abort);
+
+struct io_result stream_read(struct stream *stream, char *data, size_t size);
+
+/* After anything but IO_DONE, the same bytes must be offered again. */
+struct io_result stream_write(struct stream *stream, const char *data, size_t size);
+
+/* IO_DONE once all that was written is with the kernel. */
+struct io_result stream_flush(struct stream *stream);
+
+/* Half-closes a flushed stream. Without `vouch`, TLS passes the end on as a bare one. */
+struct io_result stream_shutdown(struct stream *stream, bool vouch);
+
+/* Bytes written that the peer's kernel has not acknowledged. */
+size_t stream_unsent(struct stream *stream);
+
+/* For a socket: the error that ended it, EPIPE if a Unix peer has closed, or 0 while it lives. */
+int stream_failure(struct stream *stream);
+
+/* Describes an error that this stream reported. */
+void stream_explain(const struct stream *stream, int error, struct fault *fault);
+
+/* Sets the mask of the stream's descriptors. AE_NONE must precede its close. */
+bool stream_watch(const struct stream *stream, struct loop *loop, int mask, aeFileProc *handler,
+                  void *data);
+bool stream_has_descriptor(const struct stream *stream, int fd);
+
+/* For layers: remembers the error if it is the first, and reports the first. */
+struct io_result stream_fail(struct stream *stream, int error);
+
+/* For layers: the meaning of what read or write returned, with errno. */
+struct io_result stream_after_read(struct stream *stream, ssize_t result);
+struct io_result stream_after_write(struct stream *stream, ssize_t result);
+
+static inline void stream_unwatch(const struct stream *stream, struct loop *loop)
+{
+    stream_watch(stream, loop, AE_NONE, NULL, NULL);
+}
+
+static inline bool stream_is_connection(const struct stream *stream)
+{
+    return stream->kind == STREAM_TCP || stream->kind == STREAM_UNIX;
+}
+
+static inline struct io_result io_state(enum io_state state)
+{
+    return (struct io_result){.state = state};
+}
+
+static inline struct io_result io_moved(size_t bytes)
+{
+    return (struct io_result){.state = IO_DONE, .bytes = bytes};
+}
+
+static inline struct io_result io_error(int error)
+{
+    return (struct io_result){.state = IO_ERROR, .error = error};
+}
+
+static inline struct io_result io_pause(usec delay)
+{
+    return (struct io_result){.state = IO_WANT_TIME, .delay = delay};
+}
+
+/* The ae mask that a result waits for. */
+static inline int io_mask(enum io_state state)
+{
+    return state == IO_WANT_READ ? AE_READABLE : state == IO_WANT_WRITE ? AE_WRITABLE : AE_NONE;
+}
+
+#endif

@@ -1,0 +1,227 @@
+#include "report/log.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "util/fd.h"
+
+#define ERASE_LINE "\r\033[K"
+#define LIMIT_WINDOW (10 * SECOND)
+
+enum { LIMIT_LINES = 5, PATIENCE_MS = 200, DEFAULT_WIDTH = 80 };
+
+void log_init(struct log *log, const char *program, const atomic_bool *give_up)
+{
+    *log = (struct log){.program = program, .give_up = give_up};
+    pthread_mutex_init(&log->lock, NULL);
+}
+
+/* How much of data stderr is done with. An error, such as a reader that left, swallows all. */
+static size_t offer(struct log *log, const char *data, size_t size, bool waits)
+{
+    size_t done = 0;
+
+    while (done < size) {
+        const ssize_t written = inherited_write(&log->out, data + done, size - done);
+
+        if (written >= 0)
+            done += (size_t)written;
+        else if (!fd_would_block(errno))
+            return size;
+        else if (waits && !*log->give_up)
+            fd_poll(log->out.fd, POLLOUT, PATIENCE_MS);
+        else
+            break;
+    }
+    return done;
+}
+
+static bool flush_rest(struct log *log, bool waits)
+{
+    const size_t done = offer(log, log->rest, log->rest_size, waits);
+
+    log->rest_size -= done;
+    memmove(log->rest, log->rest + done, log->rest_size);
+    return log->rest_size == 0;
+}
+
+/* Either all of data is written, now or before anything else, or none of it. */
+static bool emit(struct log *log, const char *data, size_t size, bool waits)
+{
+    if (!log->is_open && !inherited_open(&log->out, STDERR_FILENO))
+        log->out = (struct inherited){.original = STDERR_FILENO, .fd = STDERR_FILENO};
+    log->is_open = true;
+    log->must_deliver |= waits;
+    if (!flush_rest(log, waits))
+        return false;
+    const size_t done = offer(log, data, size, waits);
+    if (done == 0)
+        return false;
+    log->rest_size = size_min(size - done, sizeof log->rest);
+    memcpy(log->rest, data + done, log->rest_size);
+    return true;
+}
+
+static void erase_status(struct log *log, bool waits)
+{
+    if (log->shows_status)
+        log->shows_status = !emit(log, ERASE_LINE, strlen(ERASE_LINE), waits);
+}
+
+static bool emit_entry(struct log *log, struct log_entry entry, const char *message)
+{
+    char buffer[LOG_LINE_MAX];
+    struct text line = text_on(buffer, sizeof buffer - 1);
+
+    if (log->options.json) {
+        text_add(&line, "{\"event\":\"%s\",\"time\":%.3f%s", entry.event,
+                 usec_to_seconds(clock_read(CLOCK_REALTIME)), entry.fields ? entry.fields : "");
+        log_add_field(&line, "message", message);
+        text_add(&line, "}");
+    } else {
+        if (entry.flags & LOG_PREFIXED)
+            text_add(&line, "%s: ", log->program);
+        text_add_printable(&line, message, strlen(message));
+    }
+    buffer[line.length] = '\n';
+    return emit(log, buffer, line.length + 1, entry.flags & LOG_WAITS);
+}
+
+static void report_dropped(struct log *log, unsigned flags)
+{
+    char message[80];
+    struct text text = text_on(message, sizeof message);
+
+    if (log->dropped == 0)
+        return;
+    text_add(&text, "dropped %lu log lines while stderr was full", log->dropped);
+    if (emit_entry(log, (struct log_entry){"log_overflow", flags | LOG_PREFIXED, NULL}, message))
+        log->dropped = 0;
+}
+
+static void write_locked(struct log *log, struct log_entry entry, const char *message)
+{
+    erase_status(log, entry.flags & LOG_WAITS);
+    report_dropped(log, entry.flags);
+    log->dropped += !emit_entry(log, entry, message);
+}
+
+void log_write(struct log *log, struct log_entry entry, const char *format, ...)
+{
+    char message[LOG_LINE_MAX / 2];
+    struct text text = text_on(message, sizeof message);
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_add_list(&text, format, arguments);
+    va_end(arguments);
+    pthread_mutex_lock(&log->lock);
+    write_locked(log, entry, message);
+    pthread_mutex_unlock(&log->lock);
+}
+
+void log_flush_limit(struct log *log, struct log_limit *limit)
+{
+    pthread_mutex_lock(&log->lock);
+    const unsigned long suppressed = limit->suppressed;
+    limit->suppressed = 0;
+    pthread_mutex_unlock(&log->lock);
+    if (suppressed > 0)
+        log_notice(log, "suppressed", "suppressed %lu more errors", suppressed);
+}
+
+static bool limit_admits(struct log *log, struct log_limit *limit)
+{
+    const usec now = clock_now();
+
+    pthread_mutex_lock(&log->lock);
+    if (limit->lines == 0 || now - limit->window_start >= LIMIT_WINDOW) {
+        limit->window_start = now;
+        limit->lines = 0;
+    }
+    const bool admitted = limit->lines < LIMIT_LINES;
+    limit->lines += admitted;
+    limit->suppressed += !admitted;
+    pthread_mutex_unlock(&log->lock);
+    return admitted;
+}
+
+void log_limited(struct log *log, struct log_limit *limit, const char *format, ...)
+{
+    char message[LOG_LINE_MAX / 2];
+    struct text text = text_on(message, sizeof message);
+    va_list arguments;
+
+    if (!limit_admits(log, limit))
+        return;
+    log_flush_limit(log, limit);
+    va_start(arguments, format);
+    text_add_list(&text, format, arguments);
+    va_end(arguments);
+    log_notice(log, "error", "%s", message);
+}
+
+void log_raw(struct log *log, const struct text *lines)
+{
+    pthread_mutex_lock(&log->lock);
+    erase_status(log, true);
+    emit(log, lines->data, lines->length, true);
+    pthread_mutex_unlock(&log->lock);
+}
+
+bool log_is_terminal(const struct log *log)
+{
+    return !log->options.json && isatty(STDERR_FILENO);
+}
+
+size_t log_terminal_width(void)
+{
+    struct winsize size = {0};
+
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    return size.ws_col > 0 ? size.ws_col : DEFAULT_WIDTH;
+}
+
+void log_status(struct log *log, const char *status)
+{
+    char buffer[LOG_LINE_MAX / 2];
+    /* A line that wraps could not be erased. */
+    const size_t room = size_min(1 + log_terminal_width(), sizeof buffer / 2);
+    struct text line = text_on(buffer, room);
+
+    text_add(&line, "\r");
+    text_add_printable(&line, status, strlen(status));
+    line.capacity = sizeof buffer;
+    text_add(&line, "\033[K");
+    pthread_mutex_lock(&log->lock);
+    if ((log->shows_status || status[0] != '\0') && emit(log, buffer, line.length, false))
+        log->shows_status = status[0] != '\0';
+    pthread_mutex_unlock(&log->lock);
+}
+
+void log_add_field(struct text *fields, const char *name, const char *value)
+{
+    text_add(fields, ",\"%s\":", name);
+    text_add_json(fields, value);
+}
+
+static void await_courier(const struct log *log)
+{
+    while (fd_poll(log->out.fd, POLLIN, PATIENCE_MS) == 0 && log->must_deliver && !*log->give_up)
+        continue;
+}
+
+void log_close(struct log *log)
+{
+    if (log->is_open) {
+        erase_status(log, false);
+        report_dropped(log, LOG_PLAIN);
+        flush_rest(log, false);
+        if (log->out.way == INHERITED_COURIER && !inherited_end_output(&log->out))
+            await_courier(log);
+        inherited_close(&log->out);
+    }
+    log->is_open = false;
+}

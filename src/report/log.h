@@ -1,0 +1,87 @@
+/* Everything that goes to stderr, as text or as JSON Lines. Any thread may call in. */
+#ifndef REPORT_LOG_H
+#define REPORT_LOG_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "util/clock.h"
+#include "util/fault.h"
+#include "util/inherited.h"
+#include "util/text.h"
+
+/* A pipe takes this much in one piece, so lines of several processes never mix. */
+enum { LOG_LINE_MAX = 4096 };
+
+struct log_options {
+    bool verbose;
+    bool quiet;
+    bool json;
+};
+
+struct log {
+    struct log_options options;
+    const char *program;
+    const atomic_bool *give_up;
+    pthread_mutex_t lock; /* guards the rest, and every log_limit */
+    struct inherited out;
+    bool is_open;
+    bool shows_status;
+    bool must_deliver;
+    unsigned long dropped;
+    size_t rest_size; /* the end of a line that stderr took only in part */
+    char rest[LOG_LINE_MAX];
+};
+
+enum log_flag {
+    LOG_PLAIN = 0,
+    LOG_PREFIXED = 1, /* text starts with the program's name */
+    LOG_WAITS = 2,    /* waits for a full stderr; otherwise the line is dropped and counted */
+};
+
+/* One event. As JSON it is an object with "event", "time", the fields and "message". */
+struct log_entry {
+    const char *event;
+    unsigned flags;
+    const char *fields; /* NULL, or JSON members, each with a comma in front */
+};
+
+/* Keeps one source of errors from flooding the log. Starts out zeroed. */
+struct log_limit {
+    usec window_start;
+    unsigned lines;
+    unsigned long suppressed;
+};
+
+/* Once *give_up is true, nothing waits for a full stderr any more. */
+void log_init(struct log *log, const char *program, const atomic_bool *give_up);
+
+/* Delivers what is still on its way; without limit only after a LOG_WAITS line. */
+void log_close(struct log *log);
+
+/* The message may hold anything: it is escaped. */
+void log_write(struct log *log, struct log_entry entry, const char *format, ...) PRINTF_LIKE(3);
+
+#define log_notice(log, event, ...) \
+    log_write(log, (struct log_entry){event, LOG_PREFIXED, NULL}, __VA_ARGS__)
+
+/* An error that the program survives. A few in a row are shown, the rest only counted. */
+void log_limited(struct log *log, struct log_limit *limit, const char *format, ...) PRINTF_LIKE(3);
+
+/* Reports what the limit has held back since its last line. */
+void log_flush_limit(struct log *log, struct log_limit *limit);
+
+/* Writes finished lines as they are, and waits for a full stderr. */
+void log_raw(struct log *log, const struct text *lines);
+
+/* Whether a person is reading along. */
+bool log_is_terminal(const struct log *log);
+size_t log_terminal_width(void);
+
+/* Shows a line on the terminal that the next output replaces. "" removes it. */
+void log_status(struct log *log, const char *status);
+
+/* Adds ,"name":"value" to JSON members. */
+void log_add_field(struct text *fields, const char *name, const char *value);
+
+#endif

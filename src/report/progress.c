@@ -1,0 +1,99 @@
+#include "report/progress.h"
+
+#include <inttypes.h>
+
+#include "util/list.h"
+
+/* The bar takes what the figures leave, at their widest, so that it keeps its size. */
+enum { FIGURES_WIDTH = 52, BAR_MIN = 10, BAR_MAX = 50 };
+
+/* The share of the newest sample in the rate that is shown. */
+#define SMOOTHING 0.3
+
+static uint64_t bytes_moved(const struct progress *progress)
+{
+    return tally_get(progress->tally, COUNTER_BYTES_IN) +
+           tally_get(progress->tally, COUNTER_BYTES_OUT);
+}
+
+static void add_clock(struct text *text, const char *label, double seconds)
+{
+    const long whole = seconds < 1e6 ? (long)(seconds + 0.5) : 1000000;
+
+    text_add(text, "  %s %ld:%02ld:%02ld", label, whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+static void add_bar(struct text *text, double share)
+{
+    const size_t columns = log_terminal_width();
+    const size_t width =
+        columns < FIGURES_WIDTH + BAR_MIN ? BAR_MIN : size_min(columns - FIGURES_WIDTH, BAR_MAX);
+
+    text_add(text, "[");
+    for (size_t i = 1; i <= width; i++)
+        text_add(text, "%c", (double)i <= share * (double)width ? '#' : '-');
+    text_add(text, "] %3d%%  ", (int)(share * 100));
+}
+
+static void show(const struct progress *progress, bool last)
+{
+    const uint64_t sent = tally_get(progress->tally, COUNTER_BYTES_OUT);
+    const uint64_t received = tally_get(progress->tally, COUNTER_BYTES_IN);
+    const double share = sent < progress->size ? (double)sent / (double)progress->size : 1;
+    char line[256];
+    char members[128];
+    struct text text = text_on(line, sizeof line);
+    struct text fields = text_on(members, sizeof members);
+
+    if (progress->size > 0)
+        add_bar(&text, share);
+    if (sent > 0 || received == 0)
+        text_add(&text, "%s sent  ", text_size((double)sent).text);
+    if (received > 0)
+        text_add(&text, "%s received  ", text_size((double)received).text);
+    text_add(&text, "%s/s", text_size(progress->rate).text);
+    if (!last && share < 1 && progress->rate >= 1)
+        add_clock(&text, "ETA", (double)(progress->size - sent) / progress->rate);
+    else
+        add_clock(&text, "in", usec_to_seconds(clock_now() - progress->started));
+    text_add(&fields, ",\"bytes_in\":%" PRIu64 ",\"bytes_out\":%" PRIu64 ",\"rate\":%.0f", received,
+             sent, progress->rate);
+    if (!last && log_is_terminal(progress->log))
+        log_status(progress->log, line);
+    else
+        log_write(progress->log, (struct log_entry){"progress", LOG_PLAIN, members}, "%s", line);
+}
+
+static void schedule(struct progress *progress)
+{
+    progress->sampled = clock_now();
+    progress->sampled_bytes = bytes_moved(progress);
+    timer_start(&progress->timer, log_is_terminal(progress->log) ? 200 * MILLISECOND : SECOND);
+}
+
+static void on_tick(struct timer *timer)
+{
+    struct progress *progress = OWNER(timer, struct progress, timer);
+    const double newest = (double)(bytes_moved(progress) - progress->sampled_bytes) /
+                          usec_to_seconds(clock_now() - progress->sampled);
+
+    progress->rate += (newest - progress->rate) * (progress->sampled_bytes > 0 ? SMOOTHING : 1);
+    show(progress, false);
+    schedule(progress);
+}
+
+void progress_start(struct progress *progress, aeEventLoop *ae, struct log *log,
+                    const struct tally *tally, uint64_t size)
+{
+    *progress = (struct progress){.log = log, .tally = tally, .size = size, .started = clock_now()};
+    timer_init(&progress->timer, ae, on_tick);
+    schedule(progress);
+}
+
+void progress_finish(struct progress *progress)
+{
+    timer_stop(&progress->timer);
+    progress->rate = (double)bytes_moved(progress) /
+                     usec_to_seconds(usec_max(clock_now() - progress->started, 1));
+    show(progress, true);
+}

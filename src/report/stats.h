@@ -1,0 +1,55 @@
+/* Counters, and the lines that report them. */
+#ifndef REPORT_STATS_H
+#define REPORT_STATS_H
+
+#include <stdatomic.h>
+
+#include "report/log.h"
+
+enum counter {
+    COUNTER_ACCEPTED,
+    COUNTER_ENDED,
+    COUNTER_FAILED,
+    COUNTER_DENIED,
+    COUNTER_DROPPED,
+    COUNTER_BYTES_IN,
+    COUNTER_BYTES_OUT,
+    COUNTER_COUNT,
+};
+
+/* Written by one thread and read by any. Padded so that neighbours never share a cache line. */
+struct tally {
+    _Atomic uint64_t counts[COUNTER_COUNT];
+    char padding[128 - COUNTER_COUNT * sizeof(uint64_t)];
+};
+
+struct totals {
+    uint64_t counts[COUNTER_COUNT];
+};
+
+/* Remembers the previous report, from which rates follow. */
+struct stats_meter {
+    usec time;
+    struct totals totals;
+};
+
+static inline uint64_t tally_get(const struct tally *tally, enum counter counter)
+{
+    return atomic_load_explicit(&tally->counts[counter], memory_order_relaxed);
+}
+
+/* With one writer, a load and a store do the work of a far dearer atomic addition. */
+static inline void tally_add(struct tally *tally, enum counter counter, uint64_t amount)
+{
+    atomic_store_explicit(&tally->counts[counter], tally_get(tally, counter) + amount,
+                          memory_order_relaxed);
+}
+
+void stats_collect(struct totals *totals, const struct tally *tally);
+void stats_meter_init(struct stats_meter *meter);
+
+/* Logs totals, and rates since the meter's previous report. rule is NULL for the whole process. */
+void stats_report(struct log *log, struct stats_meter *meter, const char *rule,
+                  const struct totals *totals);
+
+#endif

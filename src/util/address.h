@@ -1,0 +1,45 @@
+/* An address as the user wrote it, before any name lookup. */
+#ifndef UTIL_ADDRESS_H
+#define UTIL_ADDRESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { ADDRESS_HOST_SIZE = 256 };
+
+enum address_kind {
+    ADDRESS_HOST,
+    ADDRESS_BARE_PORT, /* listens everywhere, unless that would publish something private */
+    ADDRESS_UNIX,
+    ADDRESS_DESCRIPTOR,
+};
+
+enum protocol { PROTOCOL_STREAM, PROTOCOL_TLS, PROTOCOL_DATAGRAM };
+
+struct address {
+    enum address_kind kind;
+    enum protocol protocol;
+    uint16_t port;
+    uint16_t last_port; /* past port only in a check's range */
+    int descriptor;
+    char host[ADDRESS_HOST_SIZE]; /* or a Unix socket's path; empty for every interface */
+};
+
+struct address_name {
+    char text[ADDRESS_HOST_SIZE + 32];
+};
+
+/* The address as one word that parses back to it. */
+struct address_name address_name(const struct address *address);
+
+/* "tcp" or "udp", as the services database has it. */
+const char *address_transport(const struct address *address);
+
+int address_socket_type(const struct address *address);
+
+static inline bool address_is_datagram(const struct address *address)
+{
+    return address->protocol == PROTOCOL_DATAGRAM;
+}
+
+#endif

@@ -1,0 +1,36 @@
+#include "util/fault.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "util/text.h"
+
+/* A huge word in the user's input must leave room for the cause that follows it. */
+enum { CONTEXT_MAX = 320 };
+
+void fault_record(struct fault *fault, enum status status, int error, const char *format, ...)
+{
+    struct text text = text_on(fault->text, sizeof fault->text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_add_list(&text, format, arguments);
+    va_end(arguments);
+    if (error != 0)
+        text_add(&text, "%s%s", text.length > 0 ? ": " : "", strerror(error));
+    fault->status = status;
+    fault->error = error;
+}
+
+void fault_add_context(struct fault *fault, const char *format, ...)
+{
+    const struct fault cause = *fault;
+    struct text text = text_on(fault->text, CONTEXT_MAX);
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_add_list(&text, format, arguments);
+    va_end(arguments);
+    text.capacity = sizeof fault->text;
+    text_add(&text, ": %s", cause.text);
+}

@@ -1,0 +1,45 @@
+/* Why something failed: an exit status and one line for the user. */
+#ifndef UTIL_FAULT_H
+#define UTIL_FAULT_H
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* The values are the documented exit statuses. */
+enum status {
+    STATUS_OK = 0,
+    STATUS_REFUSED = 1,
+    STATUS_USAGE = 2,
+    STATUS_LOOKUP = 3,
+    STATUS_TIMEOUT = 4,
+    STATUS_TLS = 5,
+    STATUS_BROKEN = 6,
+};
+
+struct fault {
+    enum status status;
+    int error; /* the errno behind it, or 0 */
+    char text[640];
+};
+
+/* Overwrites the fault. A non-zero error adds ": " and its description to the text. */
+void fault_record(struct fault *fault, enum status status, int error, const char *format, ...)
+    PRINTF_LIKE(4);
+
+/* Puts a context and ": " in front of the text. */
+void fault_add_context(struct fault *fault, const char *format, ...) PRINTF_LIKE(2);
+
+static inline bool fault_false(void)
+{
+    return false;
+}
+
+/* Each of these is false, so that a function can record its failure and return in one line. */
+#define FAIL_ERRNO(fault, status, ...) (fault_record(fault, status, __VA_ARGS__), fault_false())
+#define FAIL(fault, status, ...) FAIL_ERRNO(fault, status, 0, __VA_ARGS__)
+#define FAIL_USAGE(fault, ...) FAIL(fault, STATUS_USAGE, __VA_ARGS__)
+#define FAIL_MEMORY(fault) FAIL(fault, STATUS_REFUSED, "out of memory")
+#define FAIL_IN(fault, ...) (fault_add_context(fault, __VA_ARGS__), fault_false())
+
+#endif

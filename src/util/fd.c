@@ -1,0 +1,147 @@
+#include "util/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "util/list.h"
+
+/* No parent leaves descriptors higher than this, and a limit can be a billion. */
+enum { INHERITED_FD_MAX = 65536 };
+
+bool fd_set_nonblocking(int fd)
+{
+    return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) == 0;
+}
+
+static bool seal(int fd)
+{
+    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+#ifdef HAVE_ATOMIC_CLOEXEC
+
+int fd_socket(int family, int type)
+{
+    return socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int fd_accept(int listener, union ip *peer)
+{
+    socklen_t size = sizeof *peer;
+
+    peer->any.sa_family = AF_UNSPEC;
+    return accept4(listener, &peer->any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+bool fd_pipe(int ends[2])
+{
+    return pipe2(ends, O_CLOEXEC) == 0;
+}
+
+#else
+
+static int prepare(int fd)
+{
+    if (fd >= 0 && !(seal(fd) && fd_set_nonblocking(fd)))
+        fd_close(&fd);
+    return fd;
+}
+
+int fd_socket(int family, int type)
+{
+    return prepare(socket(family, type, 0));
+}
+
+int fd_accept(int listener, union ip *peer)
+{
+    socklen_t size = sizeof *peer;
+
+    peer->any.sa_family = AF_UNSPEC;
+    return prepare(accept(listener, &peer->any, &size));
+}
+
+bool fd_pipe(int ends[2])
+{
+    return pipe(ends) == 0 && seal(ends[0]) && seal(ends[1]);
+}
+
+#endif
+
+bool fd_socketpair(int ends[2])
+{
+    return socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && seal(ends[0]) && seal(ends[1]);
+}
+
+bool fd_nonblocking_pipe(int ends[2])
+{
+    return fd_pipe(ends) && fd_set_nonblocking(ends[0]) && fd_set_nonblocking(ends[1]);
+}
+
+bool fd_set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+int fd_option(int fd, int name)
+{
+    int value = 0;
+    socklen_t size = sizeof value;
+
+    return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : -1;
+}
+
+int fd_poll(int fd, short events, int timeout_ms)
+{
+    struct pollfd entry = {.fd = fd, .events = events};
+
+    while (poll(&entry, 1, timeout_ms) < 0 && errno == EINTR)
+        continue;
+    return entry.revents;
+}
+
+void fd_close(int *fd)
+{
+    const int error = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = error;
+}
+
+void fd_reset_on_close(int fd)
+{
+    const struct linger at_once = {.l_onoff = 1, .l_linger = 0};
+
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+bool fd_point_at_null(int fd)
+{
+    int null = open("/dev/null", O_RDWR);
+
+    if (null == fd)
+        return true;
+    const bool done = null >= 0 && dup2(null, fd) == fd;
+    fd_close(&null);
+    return done;
+}
+
+long fd_seal_and_count(long limit)
+{
+    struct pollfd entries[512];
+    const int end = limit < INHERITED_FD_MAX ? (int)limit : INHERITED_FD_MAX;
+    long open_count = STDERR_FILENO + 1;
+
+    for (int fd = STDERR_FILENO + 1; fd < end;) {
+        nfds_t count = 0;
+
+        while (count < COUNT(entries) && fd < end)
+            entries[count++] = (struct pollfd){.fd = fd++};
+        poll(entries, count, 0);
+        for (nfds_t i = 0; i < count; i++)
+            open_count += !(entries[i].revents & POLLNVAL) && seal(entries[i].fd);
+    }
+    return open_count;
+}
