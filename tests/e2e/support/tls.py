@@ -53,6 +53,13 @@ def client_options(name="client"):
     return ["--client-cert", identity(name).cert, "--client-key", identity(name).key]
 
 
+def system_settings(case, *lines):
+    """The environment in which OpenSSL takes these lines as the system's defaults."""
+    head = ["openssl_conf = start", "[start]", "ssl_conf = ssl", "[ssl]", "system_default = all",
+            "[all]"]
+    return {"OPENSSL_CONF": case.file("system.cnf", "\n".join([*head, *lines, ""]))}
+
+
 class Connection:
     """TLS over the socket .raw. It works with the helpers of net, also from one reading and one
     writing thread at once, which ssl.SSLSocket does not. .state is the ssl.SSLObject.
