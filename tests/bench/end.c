@@ -3,30 +3,35 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 enum { COPY_LIMIT = 8192, ALL_THERE_IS = 1 << 30 };
 
-static ssize_t send_payload(const struct load *load, int fd, uint64_t size)
+/* A splice from a pipe costs less than sendfile, which looks up every page and sends 64 KiB at a
+ * time. With sendfile the load is slower than a relay that splices. */
+static ssize_t send_to_socket(struct load *load, int fd, uint64_t size)
 {
     static const char small[COPY_LIMIT];
     if (size <= COPY_LIMIT)
         return send(fd, small, size, 0);
-    off_t offset = 0;
-    return sendfile(fd, load->payload, &offset, size < PAYLOAD_SIZE ? size : PAYLOAD_SIZE);
-}
-
-static ssize_t send_to_pipe(const struct load *load, int fd, uint64_t size)
-{
-    loff_t offset = 0;
-    return splice(load->payload, &offset, fd, NULL, size, SPLICE_F_NONBLOCK);
+    if (load->staged < size) {
+        ssize_t added = tee(load->payload, load->staging[1], PAYLOAD_SIZE, SPLICE_F_NONBLOCK);
+        if (added >= 0 || errno != EAGAIN)
+            load->staged += must(added, "tee");
+    }
+    size = size < load->staged ? size : load->staged;
+    ssize_t sent = splice(load->staging[0], NULL, fd, NULL, size, SPLICE_F_NONBLOCK);
+    if (sent > 0)
+        load->staged -= sent;
+    return sent;
 }
 
 void end_send(struct load *load, struct end *end)
 {
     if (end->owed) {
-        ssize_t sent = (end->is_pipe ? send_to_pipe : send_payload)(load, end->watch.fd, end->owed);
+        int fd = end->watch.fd;
+        ssize_t sent = end->is_pipe ? tee(load->payload, fd, end->owed, SPLICE_F_NONBLOCK)
+                                    : send_to_socket(load, fd, end->owed);
         if (sent >= 0 || errno != EAGAIN) {
             end->owed -= must(sent, "send");
             end->sent += sent;

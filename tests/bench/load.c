@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -60,18 +59,31 @@ static double read_clock(clockid_t clock)
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+static void make_big_pipe(int ends[2])
+{
+    must(pipe(ends), "pipe");
+    must(fcntl(ends[1], F_SETPIPE_SZ, PAYLOAD_SIZE), "F_SETPIPE_SZ");
+}
+
+static int make_payload(void)
+{
+    int ends[2];
+    make_big_pipe(ends);
+    void *bytes = allocate(1, PAYLOAD_SIZE);
+    must(write(ends[1], bytes, PAYLOAD_SIZE), "write");
+    free(bytes);
+    close(ends[1]);
+    return ends[0];
+}
+
 void load_init(struct load *load, char **options)
 {
     *load = (struct load){.options = options};
     load->spin = !option_number(load, "sleep");
     load->epoll = must(epoll_create1(0), "epoll_create1");
     load->null = must(open("/dev/null", O_WRONLY), "/dev/null");
-    load->payload = must(memfd_create("payload", 0), "memfd_create");
-    /* Real pages: a hole would make every reader copy the one, always cached, zero page. */
-    char page[4096];
-    memset(page, 'x', sizeof page);
-    for (size_t size = 0; size < PAYLOAD_SIZE; size += sizeof page)
-        must(write(load->payload, page, sizeof page), "write");
+    load->payload = make_payload();
+    make_big_pipe(load->staging);
 }
 
 void load_watch(struct load *load, struct watch *watch, uint32_t events)

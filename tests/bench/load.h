@@ -14,9 +14,11 @@
 struct load {
     char **options; /* NAME=VALUE words, ended by NULL */
     int epoll;
-    int payload; /* a memfd of PAYLOAD_SIZE bytes */
-    int null;    /* /dev/null */
-    bool spin;   /* poll without sleeping, so that the contender never pays for waking the load */
+    int payload;    /* a pipe with PAYLOAD_SIZE bytes, which tee copies and nothing consumes */
+    int staging[2]; /* a pipe for such copies on their way to a socket */
+    size_t staged;
+    int null;  /* /dev/null */
+    bool spin; /* poll without sleeping, so that the contender never pays for waking the load */
     bool announced;
     double seconds; /* the length of this burst */
     double started, cpu_at_start;
