@@ -48,7 +48,8 @@ def grid(scale, height):
     for power in range(scale.low, scale.high + 1):
         x = scale.x(2**power)
         yield box(x - 0.5, TOP, 1, height, GRID if power else INK)
-        yield text(x, TOP - 6, f"{2**power:.3g}x", anchor="middle", colour=FAINT_INK)
+        label = f"{2**power}x" if power >= 0 else f"1/{2**-power}"
+        yield text(x, TOP - 6, label, anchor="middle", colour=FAINT_INK)
 
 
 def bars(scale, standings, top):

@@ -82,7 +82,8 @@ class Times(NamedTuple):
     who: str
 
     def judge(self, standings):
-        words = {1: "ahead of", LEVEL: "level with"}.get(self.factor, f"{self.factor:.3g}x")
+        times = f"{self.factor:g}x" if self.factor > 1 else f"at most {1 / self.factor:g}x behind"
+        words = {1: "ahead of", LEVEL: "level with"}.get(self.factor, times)
         ratio = standings.ratio(self.who)
         target = f"{words} {RIVAL_LABELS.get(self.who, self.who)}"
         if ratio is None:
