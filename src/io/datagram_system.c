@@ -152,9 +152,9 @@ static void set_v4_source(struct msghdr *message, struct in_addr address)
 
 void datagram_system_prepare(int fd, const union ip *bound, bool coalesce)
 {
-    if (bound->any.sa_family == AF_INET && bound->v4.sin_addr.s_addr == 0)
+    if (bound->any.sa_family == AF_INET && ip_is_wildcard(bound))
         fd_set_option(fd, IPPROTO_IP, ASK_V4_ADDRESS, 1);
-    if (bound->any.sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&bound->v6.sin6_addr))
+    if (bound->any.sa_family == AF_INET6 && ip_is_wildcard(bound))
         fd_set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
     if (coalesce)
         ask_for_runs(fd);

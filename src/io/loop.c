@@ -57,3 +57,13 @@ bool loop_watch(struct loop *loop, int fd, int mask, aeFileProc *handler, void *
         aeDeleteFileEvent(loop->ae, fd, current & ~mask);
     return true;
 }
+
+bool loop_watch_all(struct loop *loop, struct descriptors all, int mask, aeFileProc *handler,
+                    void *data)
+{
+    for (size_t i = 0; i < all.count; i++) {
+        if (!loop_watch(loop, all.fds[i], mask, handler, data))
+            return false;
+    }
+    return true;
+}

@@ -8,6 +8,11 @@
 
 struct datagram_batch;
 
+struct descriptors {
+    const int *fds;
+    size_t count;
+};
+
 struct loop {
     aeEventLoop *ae;
     struct mailbox *mailbox;
@@ -27,6 +32,8 @@ bool loop_run(struct loop *loop, const bool *done, usec busy_poll);
 
 /* Sets exactly this mask for fd; AE_NONE must precede its close. */
 bool loop_watch(struct loop *loop, int fd, int mask, aeFileProc *handler, void *data);
+bool loop_watch_all(struct loop *loop, struct descriptors all, int mask, aeFileProc *handler,
+                    void *data);
 
 static inline void loop_unwatch(struct loop *loop, int fd)
 {

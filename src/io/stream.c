@@ -106,13 +106,7 @@ static struct descriptors descriptors_of(const struct stream *stream)
 bool stream_watch(const struct stream *stream, struct loop *loop, int mask, aeFileProc *handler,
                   void *data)
 {
-    const struct descriptors all = descriptors_of(stream);
-
-    for (size_t i = 0; i < all.count; i++) {
-        if (!loop_watch(loop, all.fds[i], mask, handler, data))
-            return false;
-    }
-    return true;
+    return loop_watch_all(loop, descriptors_of(stream), mask, handler, data);
 }
 
 bool stream_has_descriptor(const struct stream *stream, int fd)

@@ -35,11 +35,6 @@ enum stream_kind {
 
 struct stream;
 
-struct descriptors {
-    const int *fds;
-    size_t count;
-};
-
 /* An operation that is NULL is passed to the inner stream. The functions below give the contracts.
  */
 struct stream_ops {

@@ -79,14 +79,20 @@ bool ip_equal(const union ip *a, const union ip *b)
     return ip_port(a) == ip_port(b) && ip_same_host(a, b);
 }
 
+bool ip_is_wildcard(const union ip *ip)
+{
+    return ip_is_set(ip) && memcmp(ip_raw(ip).data, &in6addr_any, ip_raw(ip).size) == 0;
+}
+
 bool ip_is_loopback(const union ip *ip)
 {
     const union ip plain = ip_unmapped(ip);
 
+    if (ip_is_wildcard(&plain))
+        return true;
     if (plain.any.sa_family == AF_INET)
-        return ntohl(plain.v4.sin_addr.s_addr) >> 24 == 127 || plain.v4.sin_addr.s_addr == 0;
-    return plain.any.sa_family == AF_INET6 && (IN6_IS_ADDR_LOOPBACK(&plain.v6.sin6_addr) ||
-                                               IN6_IS_ADDR_UNSPECIFIED(&plain.v6.sin6_addr));
+        return ntohl(plain.v4.sin_addr.s_addr) >> 24 == 127;
+    return plain.any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&plain.v6.sin6_addr);
 }
 
 union ip ip_of_socket(int fd)

@@ -56,6 +56,8 @@ union ip ip_unmapped(const union ip *ip);
 bool ip_same_host(const union ip *a, const union ip *b);
 bool ip_equal(const union ip *a, const union ip *b);
 
+bool ip_is_wildcard(const union ip *ip);
+
 /* The wildcard counts too: connecting to it reaches this host. */
 bool ip_is_loopback(const union ip *ip);
 

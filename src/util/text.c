@@ -40,6 +40,17 @@ void text_add_bytes(struct text *text, const void *data, size_t size)
     text->data[text->length] = '\0';
 }
 
+void text_add_byte(struct text *text, size_t value)
+{
+    text_add_bytes(text, &(unsigned char){value & 0xff}, 1);
+}
+
+void text_add_u16(struct text *text, size_t value)
+{
+    text_add_byte(text, value >> 8);
+    text_add_byte(text, value);
+}
+
 /* The length of the printable UTF-8 character at the start of data, or 0 if there is none. */
 static size_t printable_length(const char *data, size_t size)
 {

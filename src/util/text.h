@@ -32,6 +32,10 @@ void text_add_list(struct text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 void text_add_bytes(struct text *text, const void *data, size_t size);
 
+/* The low 8 or 16 bits of a value, in network order. */
+void text_add_byte(struct text *text, size_t value);
+void text_add_u16(struct text *text, size_t value);
+
 /* Adds data with control characters and broken UTF-8 escaped, so that it stays on its line and
  * can't steer a terminal. */
 void text_add_printable(struct text *text, const char *data, size_t size);

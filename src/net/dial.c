@@ -1,0 +1,257 @@
+#include "net/dial.h"
+
+#include <string.h>
+
+#include "util/fd.h"
+
+#define HEAD_START (250 * MILLISECOND)
+#define RETRY_PAUSE (10 * MILLISECOND)
+
+static void try_next(struct dial *dial);
+
+static bool is_unix(const struct dial *dial)
+{
+    return dial->request.address->kind == ADDRESS_UNIX;
+}
+
+static bool is_tcp(const struct dial *dial)
+{
+    return !is_unix(dial) && !address_is_datagram(dial->request.address);
+}
+
+static void close_attempts(struct dial *dial)
+{
+    for (size_t i = 0; i < dial->started; i++) {
+        loop_unwatch(dial->resolver->loop, dial->attempts[i]);
+        fd_close(&dial->attempts[i]);
+    }
+    dial->pending = 0;
+}
+
+static void decide(struct dial *dial)
+{
+    close_attempts(dial);
+    dial->is_decided = true;
+    timer_start(&dial->timer, 0);
+}
+
+/* A refusal tells more than the lack of a route in some other family. */
+static void note_error(struct dial *dial, size_t index, int error)
+{
+    if (dial->fault.error == ECONNREFUSED)
+        return;
+    fault_record(&dial->fault, error == ETIMEDOUT ? STATUS_TIMEOUT : STATUS_REFUSED, error, "%s",
+                 "");
+    if (!is_unix(dial))
+        dial->peer = dial->lookup.answer.items[index];
+}
+
+/* A port in the ephemeral range with no listener can be given to the very socket that dials it. */
+static bool is_self_connected(int fd, const union ip *peer)
+{
+    const union ip own = ip_of_socket(fd);
+    union ip other = *peer;
+    socklen_t size = sizeof other;
+
+    return ip_port(&own) == ip_port(peer) && getpeername(fd, &other.any, &size) == 0 &&
+           ip_equal(&own, &other);
+}
+
+static void conclude_attempt(struct dial *dial, size_t index, int error)
+{
+    int *fd = &dial->attempts[index];
+    const union ip *peer = &dial->lookup.answer.items[index];
+
+    if (error == 0 && !is_unix(dial) && is_self_connected(*fd, peer)) {
+        fd_reset_on_close(*fd);
+        error = ECONNREFUSED;
+    }
+    if (error != 0) {
+        note_error(dial, index, error);
+        fd_close(fd);
+        return;
+    }
+    if (is_tcp(dial))
+        sockets_tune_tcp(*fd, dial->request.options);
+    if (!is_unix(dial))
+        dial->peer = *peer;
+    dial->fd = *fd;
+    *fd = -1;
+    decide(dial);
+}
+
+static void on_writable(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct dial *dial = data;
+    size_t index = 0;
+
+    while (dial->attempts[index] != fd)
+        index++;
+    loop_unwatch(dial->resolver->loop, fd);
+    dial->pending--;
+    conclude_attempt(dial, index, fd_option(fd, SO_ERROR));
+    try_next(dial);
+}
+
+/* A datagram socket needs a name to be answered; binding to none has Linux make one up. */
+static bool bind_unix_source(const struct dial *dial, int fd)
+{
+    const char *path = dial->request.options->source;
+    struct endpoint source = {.local.sun_family = AF_UNIX, .size = sizeof(sa_family_t)};
+
+    if (!address_is_datagram(dial->request.address))
+        return true;
+    return (path == NULL || endpoint_from_path(&source, path)) &&
+           (bind(fd, &source.ip.any, source.size) == 0 || path == NULL);
+}
+
+static bool bind_ip_source(const struct dial *dial, int fd, int family)
+{
+    const struct net_options *options = dial->request.options;
+    const struct ip_list *sources = dial->request.sources;
+    union ip ip = ip_make(family, &in6addr_any, 0);
+    size_t i = 0;
+
+    if (options->source == NULL && options->source_port == UNSET)
+        return true;
+    while (i < sources->count && sources->items[i].any.sa_family != family)
+        i++;
+    if (i < sources->count)
+        ip = sources->items[i];
+    if (i == sources->count && options->source != NULL) {
+        errno = EAFNOSUPPORT;
+        return false;
+    }
+    if (options->source_port != UNSET)
+        ip_set_port(&ip, (uint16_t)options->source_port);
+    fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, is_tcp(dial));
+    return bind(fd, &ip.any, endpoint_from_ip(&ip).size) == 0;
+}
+
+/* Returns 0, EINPROGRESS or the error. */
+static int begin_connect(const struct dial *dial, const struct endpoint *to, int *fd)
+{
+    const int family = to->ip.any.sa_family;
+    const int type = address_socket_type(dial->request.address);
+    const bool loopback = ip_is_loopback(&to->ip);
+
+    if (loopback && dial->request.shuns_loopback)
+        return EACCES;
+    *fd = fd_socket(family, type);
+    if (*fd < 0 || !sockets_prepare(*fd, family, type, dial->request.options) ||
+        !(is_unix(dial) ? bind_unix_source(dial, *fd) : bind_ip_source(dial, *fd, family)))
+        return errno;
+    if (loopback && is_tcp(dial))
+        sockets_tune_loopback(*fd);
+    if (connect(*fd, &to->ip.any, to->size) == 0)
+        return 0;
+    if (errno != EINPROGRESS || !loopback)
+        return errno;
+    /* On loopback the handshake is usually over by now, and asking is cheaper than an event. */
+    if (connect(*fd, &to->ip.any, to->size) == 0 || errno == EISCONN)
+        return 0;
+    /* BSD answers EINVAL where the first connect has failed, and keeps the cause in SO_ERROR. */
+    return errno == EALREADY || errno == EINVAL ? EINPROGRESS : errno;
+}
+
+static struct endpoint candidate(struct dial *dial, size_t index)
+{
+    struct endpoint endpoint;
+
+    if (is_unix(dial)) {
+        endpoint_from_path(&endpoint, dial->request.address->host);
+        return endpoint;
+    }
+    ip_set_port(&dial->lookup.answer.items[index], dial->request.address->port);
+    return endpoint_from_ip(&dial->lookup.answer.items[index]);
+}
+
+/* Returns how long to wait before the next attempt. */
+static usec start_attempt(struct dial *dial)
+{
+    const size_t index = dial->started;
+    const struct endpoint to = candidate(dial, index);
+    int *fd = &dial->attempts[index];
+
+    *fd = -1;
+    const int error = begin_connect(dial, &to, fd);
+    /* A full Unix backlog says EAGAIN, and no event tells when it has room. */
+    if (fd_is_shortage(error) || (error == EAGAIN && is_unix(dial))) {
+        fd_close(fd);
+        return RETRY_PAUSE;
+    }
+    dial->started++;
+    if (error == EINPROGRESS &&
+        loop_watch(dial->resolver->loop, *fd, AE_WRITABLE, on_writable, dial)) {
+        dial->pending++;
+        return HEAD_START;
+    }
+    conclude_attempt(dial, index, error == EINPROGRESS ? errno : error);
+    return 0;
+}
+
+static void try_next(struct dial *dial)
+{
+    const size_t count = is_unix(dial) ? 1 : dial->lookup.answer.count;
+    usec pause = 0;
+
+    while (!dial->is_decided && dial->started < count && pause == 0)
+        pause = start_attempt(dial);
+    if (dial->is_decided)
+        return;
+    if (dial->started < count)
+        timer_start(&dial->timer, pause);
+    else if (dial->pending == 0)
+        decide(dial);
+}
+
+static void on_time(struct timer *timer)
+{
+    struct dial *dial = OWNER(timer, struct dial, timer);
+
+    if (dial->is_decided)
+        dial->done(dial);
+    else
+        try_next(dial);
+}
+
+/* Nothing tells whether a datagram's address is served, and far more services have IPv4. */
+static void put_ipv4_first(struct ip_list *list)
+{
+    if (list->count > 1 && list->items[1].any.sa_family == AF_INET &&
+        list->items[0].any.sa_family != AF_INET) {
+        const union ip first = list->items[0];
+
+        list->items[0] = list->items[1];
+        list->items[1] = first;
+    }
+}
+
+static void on_answer(struct lookup *lookup)
+{
+    struct dial *dial = OWNER(lookup, struct dial, lookup);
+
+    if (address_is_datagram(dial->request.address))
+        put_ipv4_first(&lookup->answer);
+    try_next(dial);
+}
+
+void dial_start(struct dial *dial, struct resolver *resolver, struct dial_request request,
+                void (*done)(struct dial *dial))
+{
+    *dial = (struct dial){.request = request, .resolver = resolver, .done = done, .fd = -1};
+    timer_init(&dial->timer, resolver->loop->ae, on_time);
+    lookup_init(&dial->lookup, &dial->fault, on_answer);
+    if (is_unix(dial))
+        try_next(dial);
+    else
+        lookup_start(&dial->lookup, resolver, request.address->host, request.options);
+}
+
+void dial_cancel(struct dial *dial)
+{
+    lookup_cancel(&dial->lookup);
+    timer_stop(&dial->timer);
+    close_attempts(dial);
+    fd_close(&dial->fd);
+}

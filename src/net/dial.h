@@ -1,0 +1,40 @@
+/* Connects a socket to an address. A name's addresses are tried in turn, each with a head start
+ * on the next, and the first to connect wins. There is no deadline here. */
+#ifndef NET_DIAL_H
+#define NET_DIAL_H
+
+#include "net/resolve.h"
+#include "util/address.h"
+
+/* All of it is borrowed until the dial is over. */
+struct dial_request {
+    const struct address *address;
+    const struct net_options *options;
+    const struct ip_list *sources; /* what options->source resolved to */
+    bool shuns_loopback;
+};
+
+struct dial {
+    struct dial_request request;
+    struct resolver *resolver;
+    struct lookup lookup;
+    struct timer timer;
+    int attempts[IP_LIST_MAX];
+    size_t started;
+    size_t pending;
+    bool is_decided;
+    void (*done)(struct dial *dial);
+    /* The result: a non-blocking socket for the owner to take, or -1 and the cause. */
+    int fd;
+    union ip peer;
+    struct fault fault;
+};
+
+/* Calls `done` once, later, from the loop; it may free the dial. */
+void dial_start(struct dial *dial, struct resolver *resolver, struct dial_request request,
+                void (*done)(struct dial *dial));
+
+/* For a dial that has not called `done`. */
+void dial_cancel(struct dial *dial);
+
+#endif

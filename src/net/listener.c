@@ -1,0 +1,230 @@
+#include "net/listener.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/fd.h"
+
+/* The system caps the backlog. A port that is free in one family may be taken in the other. */
+enum { BACKLOG = 65535, FREE_PORT_TRIES = 32 };
+
+static bool is_tcp(const struct listener *listener)
+{
+    return ip_is_set(&listener->first) && !address_is_datagram(&listener->address);
+}
+
+static bool start_listening(const struct listener *listener, int fd)
+{
+    return address_is_datagram(&listener->address) || listen(fd, BACKLOG) == 0;
+}
+
+static bool set_ip_options(int fd, const union ip *ip, struct listener_request request)
+{
+    const int type = address_socket_type(request.address);
+
+    /* On a datagram socket SO_REUSEADDR would let two processes share the port unawares. */
+    if (type == SOCK_STREAM) {
+        fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+        sockets_tune_tcp(fd, request.options);
+        if (ip_is_loopback(ip) && !ip_is_wildcard(ip))
+            sockets_tune_loopback(fd);
+    }
+    if (request.overlaps)
+        fd_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+    if (ip->any.sa_family == AF_INET6 && ip_is_wildcard(ip))
+        fd_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, request.hosts->count > 1 ||
+                                                         request.options->family == AF_INET6);
+    return sockets_prepare(fd, ip->any.sa_family, type, request.options);
+}
+
+static bool add_ip_socket(struct listener *listener, union ip ip, struct listener_request request)
+{
+    int fd = fd_socket(ip.any.sa_family, address_socket_type(request.address));
+
+    ip_set_port(&ip, listener->address.port);
+    if (fd < 0 || !set_ip_options(fd, &ip, request) ||
+        bind(fd, &ip.any, endpoint_from_ip(&ip).size) != 0 || !start_listening(listener, fd)) {
+        fd_close(&fd);
+        return false;
+    }
+    if (listener->count == 0)
+        listener->first = ip_of_socket(fd);
+    listener->address.port = ip_port(&listener->first);
+    listener->is_loopback = ip_is_loopback(&ip) && !ip_is_wildcard(&ip);
+    listener->fds[listener->count++] = fd;
+    return true;
+}
+
+static bool open_ip_sockets(struct listener *listener, struct listener_request request)
+{
+    listener->address.port = request.address->port;
+    for (size_t i = 0; i < request.hosts->count; i++) {
+        if (!add_ip_socket(listener, request.hosts->items[i], request) && errno != EAFNOSUPPORT &&
+            errno != EADDRNOTAVAIL) {
+            listener_close(listener);
+            break;
+        }
+    }
+    return listener->count > 0;
+}
+
+static bool open_ip(struct listener *listener, struct listener_request request)
+{
+    for (int tries = 1; !open_ip_sockets(listener, request); tries++) {
+        if (request.address->port != 0 || errno != EADDRINUSE || tries == FREE_PORT_TRIES)
+            return false;
+    }
+    if (request.overlaps)
+        listener_overlap(listener, false);
+    return true;
+}
+
+/* A datagram socket does the asking, since a live listener would take a stream for a client. */
+static bool is_dead_socket(const struct endpoint *endpoint)
+{
+    int probe = fd_socket(AF_UNIX, SOCK_DGRAM);
+    const bool refused =
+        probe >= 0 && connect(probe, &endpoint->ip.any, endpoint->size) != 0 && errno == ECONNREFUSED;
+
+    fd_close(&probe);
+    return refused;
+}
+
+static bool bind_path(int fd, const char *path)
+{
+    struct endpoint endpoint;
+    struct stat status;
+
+    endpoint_from_path(&endpoint, path);
+    if (bind(fd, &endpoint.ip.any, endpoint.size) == 0)
+        return true;
+    if (errno != EADDRINUSE || path[0] == '@' || lstat(path, &status) != 0)
+        return false;
+    if (!S_ISSOCK(status.st_mode) || !is_dead_socket(&endpoint)) {
+        errno = S_ISSOCK(status.st_mode) ? EADDRINUSE : EEXIST;
+        return false;
+    }
+    return unlink(path) == 0 && bind(fd, &endpoint.ip.any, endpoint.size) == 0;
+}
+
+static bool set_mode(const struct listener *listener, const struct net_options *options)
+{
+    return !listener->owns_file || options->unix_mode == UNSET ||
+           chmod(listener->address.host, (mode_t)options->unix_mode) == 0;
+}
+
+static bool open_unix(struct listener *listener, struct listener_request request)
+{
+    const char *path = request.address->host;
+    const int type = address_socket_type(request.address);
+    const int fd = fd_socket(AF_UNIX, type);
+    struct stat status;
+
+    listener->fds[listener->count++] = fd;
+    /* On Linux the file takes its mode from the socket, and so is never more open than asked. */
+    if (fd >= 0 && request.options->unix_mode != UNSET)
+        fchmod(fd, (mode_t)request.options->unix_mode);
+    if (fd < 0 || !sockets_prepare(fd, AF_UNIX, type, request.options) || !bind_path(fd, path))
+        return false;
+    if (path[0] != '@' && lstat(path, &status) == 0) {
+        listener->owns_file = true;
+        listener->device = status.st_dev;
+        listener->inode = status.st_ino;
+    }
+    return set_mode(listener, request.options) && start_listening(listener, fd);
+}
+
+/* The original stays open, so that a rule that was removed can come back. */
+static bool adopt(struct listener *listener, struct listener_request request)
+{
+    const int fd = fcntl(request.address->descriptor, F_DUPFD_CLOEXEC, 0);
+    const int type = fd >= 0 ? fd_option(fd, SO_TYPE) : -1;
+
+    listener->fds[listener->count++] = fd;
+    if (type < 0)
+        return false;
+    if (type == SOCK_DGRAM ? request.address->protocol == PROTOCOL_TLS
+                           : address_is_datagram(request.address)) {
+        errno = EPROTOTYPE;
+        return false;
+    }
+    if (type != SOCK_DGRAM && fd_option(fd, SO_ACCEPTCONN) == 0) {
+        errno = EINVAL;
+        return false;
+    }
+    if (type == SOCK_DGRAM)
+        listener->address.protocol = PROTOCOL_DATAGRAM;
+    listener->first = ip_of_socket(fd);
+    listener->address.port = ip_port(&listener->first);
+    listener_tune(listener, request.options);
+    return fd_set_nonblocking(fd);
+}
+
+bool listener_open(struct listener *listener, struct listener_request request, struct fault *fault)
+{
+    const enum address_kind kind = request.address->kind;
+
+    *listener = (struct listener){.address = *request.address};
+    if (kind == ADDRESS_UNIX         ? open_unix(listener, request)
+        : kind == ADDRESS_DESCRIPTOR ? adopt(listener, request)
+                                     : open_ip(listener, request))
+        return true;
+    const bool is_idle_socket = kind == ADDRESS_DESCRIPTOR && errno == EINVAL;
+    fault_record(fault, STATUS_REFUSED, is_idle_socket ? 0 : errno, "can't listen on %s%s",
+                 address_name(request.address).text,
+                 is_idle_socket ? ": it is not a listening socket" : "");
+    listener_close(listener);
+    return false;
+}
+
+void listener_close(struct listener *listener)
+{
+    struct stat status;
+
+    if (listener->owns_file && lstat(listener->address.host, &status) == 0 &&
+        status.st_dev == listener->device && status.st_ino == listener->inode)
+        unlink(listener->address.host);
+    listener->owns_file = false;
+    while (listener->count > 0)
+        fd_close(&listener->fds[--listener->count]);
+}
+
+void listener_tune(const struct listener *listener, const struct net_options *options)
+{
+    set_mode(listener, options);
+    for (size_t i = 0; i < listener->count; i++) {
+        sockets_prepare(listener->fds[i], ip_of_socket(listener->fds[i]).any.sa_family,
+                        address_socket_type(&listener->address), options);
+        if (is_tcp(listener))
+            sockets_tune_tcp(listener->fds[i], options);
+    }
+}
+
+void listener_overlap(const struct listener *listener, bool allowed)
+{
+    for (size_t i = 0; i < listener->count; i++)
+        fd_set_option(listener->fds[i], SOL_SOCKET, SO_REUSEPORT, allowed);
+}
+
+int listener_accept(const struct listener *listener, int fd, const struct net_options *options,
+                    union ip *peer)
+{
+    const int client = fd_accept(fd, peer);
+
+    if (client < 0 || !is_tcp(listener))
+        return client;
+    *peer = ip_unmapped(peer);
+    /* It may have been queued before the listener was tuned. */
+    if (listener->address.kind == ADDRESS_DESCRIPTOR)
+        sockets_tune_tcp(client, options);
+    if (!listener->is_loopback && ip_is_loopback(peer))
+        sockets_tune_loopback(client);
+    return client;
+}
+
+bool listener_watch(const struct listener *listener, struct loop *loop, int mask,
+                    aeFileProc *handler, void *data)
+{
+    return loop_watch_all(loop, listener_sockets(listener), mask, handler, data);
+}

@@ -1,0 +1,60 @@
+#include "net/sockets.h"
+
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "util/fd.h"
+
+#ifndef TCP_KEEPIDLE
+#define TCP_KEEPIDLE TCP_KEEPALIVE
+#endif
+
+/* Datagrams that don't fit a socket's queue are lost, so ask for much; the system grants less. */
+enum { DATAGRAM_QUEUE = 4 * 1024 * 1024, DATAGRAM_QUEUE_MIN = 256 * 1024 };
+
+static bool set_queue(int fd, int type, int name, int64_t chosen)
+{
+    if (chosen != UNSET)
+        return fd_set_option(fd, SOL_SOCKET, name, (int)chosen);
+    for (int size = DATAGRAM_QUEUE; type == SOCK_DGRAM && size >= DATAGRAM_QUEUE_MIN; size /= 2) {
+        if (fd_set_option(fd, SOL_SOCKET, name, size))
+            break;
+    }
+    return true;
+}
+
+static bool set_tos(int fd, int family, int64_t tos)
+{
+    if (tos == UNSET || family == AF_UNIX)
+        return true;
+    return family == AF_INET ? fd_set_option(fd, IPPROTO_IP, IP_TOS, (int)tos)
+                             : fd_set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, (int)tos);
+}
+
+bool sockets_prepare(int fd, int family, int type, const struct net_options *options)
+{
+    return set_queue(fd, type, SO_RCVBUF, options->receive_buffer) &&
+           set_queue(fd, type, SO_SNDBUF, options->send_buffer) &&
+           set_tos(fd, family, options->tos) &&
+           (!options->broadcast || fd_set_option(fd, SOL_SOCKET, SO_BROADCAST, 1));
+}
+
+void sockets_tune_tcp(int fd, const struct net_options *options)
+{
+    const int seconds = (int)((options->keepalive + SECOND - 1) / SECOND);
+
+    fd_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    fd_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, seconds > 0);
+    if (seconds > 0) {
+        fd_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+        fd_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, (seconds + 2) / 3);
+    }
+}
+
+/* Loopback has no congestion to control, and the pacing timers of BBR would only cost time. */
+void sockets_tune_loopback(int fd)
+{
+#ifdef HAVE_LOOPBACK_RENO
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+#endif
+}
