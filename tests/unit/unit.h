@@ -32,10 +32,10 @@
 
 #define RUN(test) unit_run(#test, test)
 
-#define FAIL(...) unit_end(UNIT_FAILED, __FILE__, __LINE__, __VA_ARGS__)
+#define FAIL_TEST(...) unit_end(UNIT_FAILED, __FILE__, __LINE__, __VA_ARGS__)
 #define SKIP(...) unit_end(UNIT_SKIPPED, __FILE__, __LINE__, __VA_ARGS__)
 
-#define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
+#define CHECK(condition) ((condition) ? (void)0 : FAIL_TEST("%s is false", #condition))
 /* For integers of any type. */
 #define CHECK_EQ(actual, expected) \
     unit_check_eq((intmax_t)(actual), (intmax_t)(expected), #actual, __FILE__, __LINE__)
@@ -48,6 +48,7 @@ enum unit_verdict { UNIT_FAILED = 70, UNIT_SKIPPED = 77 };
 
 static struct {
     const char *name;
+    unsigned seed; /* if a property test sets it, a failure names it */
     int failures;
 } unit_state;
 
@@ -62,6 +63,8 @@ unit_end(enum unit_verdict verdict, const char *file, int line, const char *form
     va_start(arguments, format);
     vprintf(format, arguments);
     va_end(arguments);
+    if (unit_state.seed != 0)
+        printf(" (seed %u)", unit_state.seed);
     putchar('\n');
     fflush(stdout);
     _exit(verdict == UNIT_SKIPPED ? UNIT_SKIPPED
@@ -122,7 +125,7 @@ static inline void unit_run(const char *name, void (*test)(void))
     }
     int status;
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        FAIL("cannot run the test: %s", strerror(errno));
+        FAIL_TEST("cannot run the test: %s", strerror(errno));
     if (!unit_report(name, status))
         unit_state.failures++;
 }
