@@ -49,8 +49,6 @@ bool pace_wrap(struct stream **stream, uint64_t bytes_per_second)
 {
     static const struct stream_ops ops = {.read = pace_read};
 
-    if (bytes_per_second == 0)
-        return true;
     struct pace *pace = stream_wrap(stream, sizeof *pace, &ops);
     if (pace == NULL)
         return false;

@@ -4,7 +4,7 @@
 
 #include "io/stream.h"
 
-/* Bursts are a tenth of a second's worth at most. A rate of 0 adds no layer. False when memory is
+/* Bursts are a tenth of a second's worth at most. False when memory is
  * short, with *stream unchanged; so too for the layers of lines.h and tap.h. */
 bool pace_wrap(struct stream **stream, uint64_t bytes_per_second);
 

@@ -1,0 +1,299 @@
+#include "mode/conversation.h"
+
+#include <poll.h>
+
+#include "util/fd.h"
+
+#define HINT_AFTER (2 * SECOND)
+#define DATAGRAM_WAIT SECOND
+#define YIELD_AFTER SECOND
+
+/* A TLS server writes tickets and alerts unasked. Leaving at once would answer them with a reset,
+ * which costs it what it has not read yet, and hide a refusal of our certificate. */
+#define TLS_LINGER SECOND
+
+static const struct rule_options *options_of(const struct conversation *conversation)
+{
+    return &conversation->rule->options;
+}
+
+static bool is_datagram(const struct conversation *conversation)
+{
+    return conversation->bridge.in.source->kind == STREAM_DATAGRAM;
+}
+
+/* When it ends. */
+
+static bool stdin_is_idle(const struct conversation *conversation)
+{
+    const struct bridge *bridge = &conversation->bridge;
+
+    return bridge->out.bytes == 0 && bridge->out.state == PUMP_READING &&
+           bridge->out.wait == IO_WANT_READ && bridge->in.bytes > 0 &&
+           !options_of(conversation)->await_input && !inherited_has_input(&conversation->desk->input);
+}
+
+static bool is_finished(const struct conversation *conversation)
+{
+    const struct bridge *bridge = &conversation->bridge;
+
+    if (bridge->out.source_ended && conversation->quit_after == 0)
+        return true;
+    if (!bridge->in.source_ended && !bridge->in.sink->reader_left)
+        return false;
+    return conversation->goal.reached || bridge->in.source_cut ||
+           conversation->desk->input.is_terminal || stdin_is_idle(conversation) ||
+           (bridge->in.sink->reader_left && options_of(conversation)->keep_open);
+}
+
+static void on_change(struct bridge *bridge)
+{
+    struct conversation *conversation = OWNER(bridge, struct conversation, bridge);
+    struct desk *desk = conversation->desk;
+
+    if (is_finished(conversation)) {
+        bridge_finish(bridge);
+    } else if (bridge->in.source_ended && pump_is_moving(&bridge->out)) {
+        if (desk->is_file && conversation->is_local)
+            desk->source->splices = false;
+        if (desk->output.way == INHERITED_SOCKET && !options_of(conversation)->keep_open)
+            stream_shutdown(desk->sink, true);
+    }
+    timer_start(&conversation->watch, 0);
+}
+
+/* Limits on silence. Each is FOREVER while it does not apply. */
+
+static usec timeout_limit(const struct conversation *conversation)
+{
+    return options_of(conversation)->timeout > 0 ? options_of(conversation)->timeout : FOREVER;
+}
+
+static usec quit_limit(const struct conversation *conversation)
+{
+    return conversation->bridge.out.source_ended ? conversation->quit_after : FOREVER;
+}
+
+static usec hint_limit(const struct conversation *conversation)
+{
+    const struct bridge *bridge = &conversation->bridge;
+    const bool waits_unasked = conversation->rule->mode == MODE_CONNECT &&
+                               bridge->out.source_ended && bridge->out.eof == PUMP_EOF_KEEP &&
+                               conversation->quit_after == FOREVER &&
+                               timeout_limit(conversation) == FOREVER;
+
+    return waits_unasked && !conversation->has_hinted && log_is_terminal(bridge->loop->log)
+               ? HINT_AFTER
+               : FOREVER;
+}
+
+/* A client that closed looks like one that waits for stdin; neither may hold up the next. */
+static usec yield_limit(const struct conversation *conversation)
+{
+    return conversation->listener != NULL && conversation->bridge.in.source_ended &&
+                   !options_of(conversation)->await_input
+               ? YIELD_AFTER
+               : FOREVER;
+}
+
+static bool has_waiting_client(const struct listener *listener)
+{
+    for (size_t i = 0; i < listener->count; i++) {
+        if (fd_poll(listener->fds[i], POLLIN, 0) & POLLIN)
+            return true;
+    }
+    return false;
+}
+
+static void hint(struct conversation *conversation)
+{
+    conversation->has_hinted = true;
+    log_notice(conversation->bridge.loop->log, "waiting",
+               "stdin has ended; waiting for %s to close (-N sends it EOF, -w limits the wait)",
+               conversation->name.text);
+}
+
+/* False if that was the end of the bridge. */
+static bool heed_silence(struct conversation *conversation, usec silence)
+{
+    struct bridge *bridge = &conversation->bridge;
+    const bool timed_out = silence >= timeout_limit(conversation);
+
+    if (bridge_has_undelivered(&bridge->out)) {
+        if (!timed_out)
+            return true;
+        fault_record(&conversation->fault, STATUS_TIMEOUT, 0,
+                     "%s: timed out after %s of silence, with input left unsent",
+                     conversation->name.text, text_duration(timeout_limit(conversation)).text);
+        bridge_stop(bridge, bridge->culprit != NULL ? BRIDGE_BROKEN : BRIDGE_STOPPED, true);
+        return false;
+    }
+    if (timed_out || silence >= quit_limit(conversation) ||
+        (silence >= yield_limit(conversation) && has_waiting_client(conversation->listener)))
+        bridge_finish(bridge);
+    else if (silence >= hint_limit(conversation))
+        hint(conversation);
+    return true;
+}
+
+static void on_watch(struct timer *timer)
+{
+    struct conversation *conversation = OWNER(timer, struct conversation, watch);
+    struct bridge *bridge = &conversation->bridge;
+    /* While stdout is full, the peer is not heard, whatever it has to say. */
+    const usec silence = pump_is_holding(&bridge->in) ? 0 : bridge_silence(bridge);
+
+    if (!heed_silence(conversation, silence))
+        return;
+    const usec limit = usec_min(usec_min(timeout_limit(conversation), quit_limit(conversation)),
+                                usec_min(hint_limit(conversation), yield_limit(conversation)));
+    if (limit != FOREVER)
+        timer_start(timer, silence < limit ? bridge_next_look(silence, limit) : 20 * MILLISECOND);
+}
+
+/* With what status. */
+
+static void blame(struct conversation *conversation, const struct stream *culprit, int error)
+{
+    const struct desk *desk = conversation->desk;
+
+    conversation->desk_failed = culprit == desk->source || culprit == desk->sink;
+    stream_explain(culprit, error, &conversation->fault);
+    fault_add_context(&conversation->fault, "%s",
+                      culprit == desk->source ? "stdin"
+                      : culprit == desk->sink ? "stdout"
+                                              : conversation->name.text);
+}
+
+static void judge_clean_end(struct conversation *conversation)
+{
+    struct bridge *bridge = &conversation->bridge;
+    const int refusal = is_datagram(conversation) ? stream_failure(bridge->in.source) : 0;
+
+    if (refusal != 0)
+        blame(conversation, bridge->in.source, refusal);
+    else if (bridge->in.sink->reader_left && !bridge->in.source_ended &&
+             options_of(conversation)->keep_open)
+        blame(conversation, bridge->in.sink, EPIPE);
+    else if (conversation->goal.matcher != NULL && !conversation->goal.matched)
+        fault_record(&conversation->fault, STATUS_REFUSED, 0, "%s: the expected text never came",
+                     conversation->name.text);
+    else if (bridge->in.source_cut)
+        fault_record(&conversation->fault, STATUS_BROKEN, 0,
+                     "%s: closed without TLS close_notify, so the data may be truncated "
+                     "(--tls-bare-eof accepts that)",
+                     conversation->name.text);
+}
+
+static void on_end(struct bridge *bridge, enum bridge_reason reason, bool abort)
+{
+    struct conversation *conversation = OWNER(bridge, struct conversation, bridge);
+
+    if (reason == BRIDGE_DONE)
+        judge_clean_end(conversation);
+    else if (reason == BRIDGE_BROKEN)
+        blame(conversation, bridge->culprit, bridge->error);
+    else if (reason == BRIDGE_IDLE)
+        fault_record(&conversation->fault, STATUS_TIMEOUT, 0, "%s: idle timeout after %s",
+                     conversation->name.text, text_duration(bridge->idle_timeout).text);
+    conversation->desk->bytes_sent += bridge->out.bytes;
+    conversation->is_running = false;
+    timer_stop(&conversation->watch);
+    stream_close(&bridge->in.source, abort);
+    matcher_destroy(&conversation->matcher);
+    if (conversation->done != NULL)
+        conversation->done(conversation);
+}
+
+/* How it starts. */
+
+static usec choose_quit_after(const struct conversation *conversation)
+{
+    const struct rule_options *options = options_of(conversation);
+
+    if (options->timeout == 0 || options->quit_after == 0)
+        return conversation->is_tls ? TLS_LINGER : 0;
+    if (options->quit_after != UNSET)
+        return options->quit_after;
+    return is_datagram(conversation) && conversation->rule->mode == MODE_CONNECT &&
+                   options->timeout == UNSET
+               ? DATAGRAM_WAIT
+               : FOREVER;
+}
+
+static enum pump_eof choose_stdin_eof(const struct conversation *conversation)
+{
+    const struct rule_options *options = options_of(conversation);
+
+    if (options->half_close || conversation->quit_after != FOREVER)
+        return PUMP_EOF_PASS;
+    if (conversation->rule->mode == MODE_LISTEN)
+        return conversation->desk->bytes_sent > 0 ? PUMP_EOF_PASS : PUMP_EOF_PASS_AFTER_DATA;
+    return conversation->desk->input.is_terminal ? PUMP_EOF_PASS : PUMP_EOF_KEEP;
+}
+
+/* Splicing lends a file's pages to a local peer, who would see whatever overwrites them next. So
+ * it is only for a run that lasts until that peer has closed. */
+static bool may_lend_pages(const struct conversation *conversation)
+{
+    return !conversation->is_local ||
+           (conversation->quit_after == FOREVER &&
+            rule_idle_timeout(conversation->rule, FOREVER) == FOREVER &&
+            conversation->goal.matcher == NULL && conversation->goal.reads_left == 0);
+}
+
+static bool add_layers(struct conversation *conversation, struct stream **peer, struct log *log)
+{
+    const struct rule_options *options = options_of(conversation);
+    struct tap_goal *goal = &conversation->goal;
+
+    *goal = (struct tap_goal){.reads_left = (uint64_t)usec_max(options->receive_limit, 0)};
+    if (options->expect.size > 0) {
+        goal->matcher = &conversation->matcher;
+        if (!matcher_init(goal->matcher, options->expect))
+            return false;
+    }
+    return rule_wrap_peer(conversation->rule, peer, log, NULL) &&
+           ((goal->matcher == NULL && goal->reads_left == 0) || tap_wrap_goal(peer, goal));
+}
+
+void conversation_start(struct conversation *conversation, struct stream *peer, struct loop *loop,
+                        struct tally *tally)
+{
+    static const struct bridge_hooks hooks = {on_change, on_end, .confirms_delivery = true};
+    const struct rule_options *options = options_of(conversation);
+    const bool has_layers = add_layers(conversation, &peer, loop->log);
+    struct bridge *bridge = &conversation->bridge;
+    struct desk *desk = conversation->desk;
+
+    conversation->is_running = true;
+    timer_init(&conversation->watch, loop->ae, on_watch);
+    bridge_init(bridge, loop, &hooks, tally);
+    bridge_join(bridge, peer, desk->sink, desk->source);
+    conversation->quit_after = choose_quit_after(conversation);
+    bridge->out.eof = choose_stdin_eof(conversation);
+    if (options->keep_open || desk->output.way == INHERITED_SOCKET)
+        bridge->in.eof = PUMP_EOF_KEEP;
+    if (options->idle_timeout != UNSET)
+        bridge->idle_timeout = options->idle_timeout;
+    if (desk->is_file && !may_lend_pages(conversation))
+        desk->source->splices = false;
+    if (has_layers && timer_start(&conversation->watch, 0)) {
+        bridge_start(bridge);
+        return;
+    }
+    fault_record(&conversation->fault, STATUS_BROKEN, ENOMEM, "%s", conversation->name.text);
+    bridge_stop(bridge, BRIDGE_STOPPED, true);
+}
+
+void conversation_cancel(struct conversation *conversation)
+{
+    struct pump *out = &conversation->bridge.out;
+
+    if (!conversation->is_running)
+        return;
+    conversation->done = NULL;
+    bridge_stop(&conversation->bridge, BRIDGE_STOPPED,
+                bridge_has_undelivered(out) ||
+                    (out->bytes > 0 && !out->source_ended && !conversation->desk->input.is_terminal));
+}

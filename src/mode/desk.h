@@ -1,0 +1,25 @@
+/* Stdin and stdout, for connect and listen. They outlast each client of -k. */
+#ifndef MODE_DESK_H
+#define MODE_DESK_H
+
+#include "mode/rule.h"
+
+struct desk {
+    struct inherited input;
+    struct inherited output;
+    struct stream *source; /* with the layers that the options ask for; NULL until it is open */
+    struct stream *sink;
+    bool is_file;        /* stdin is a regular file */
+    uint64_t size;       /* what is left of it */
+    uint64_t bytes_sent; /* to earlier clients */
+};
+
+/* Does nothing the second time. A desk starts out zeroed. */
+bool desk_open(struct desk *desk, const struct rule *rule, struct fault *fault);
+
+/* IO_DONE once all that was written has left the process; IO_WANT_READ is about desk->sink. */
+struct io_result desk_flush(struct desk *desk);
+
+void desk_close(struct desk *desk);
+
+#endif

@@ -1,0 +1,43 @@
+/* What the process is there to do, as its main loop sees it. */
+#ifndef MODE_JOB_H
+#define MODE_JOB_H
+
+#include "mode/rule.h"
+#include "mode/worker.h"
+
+struct job;
+
+struct job_ops {
+    /* Optional. What may need privileges: binding. */
+    bool (*bind)(struct job *job);
+    bool (*start)(struct job *job);
+    /* Ends all work at once. The fault says why if a limit is the cause, and is clear if a signal
+     * is. */
+    void (*stop)(struct job *job);
+    /* Optional, and only a job that has them survives the signals that ask for them. */
+    void (*drain)(struct job *job);
+    void (*reload)(struct job *job);
+    /* Optional; without it, the job's own tally is the stats. */
+    void (*report)(struct job *job);
+    void (*destroy)(struct job *job);
+};
+
+/* The first member of every job. An operation that is false has filled the fault. */
+struct job {
+    const struct job_ops *ops;
+    struct worker *worker;
+    struct tally tally;
+    bool is_done;
+    struct fault fault; /* its status is the exit status; with no text, all has been said */
+};
+
+/* These borrow the rule, and are NULL when memory is short. */
+struct job *console_new(struct worker *worker, const struct rule *rule);
+struct job *check_new(struct worker *worker, const struct rule *rule, long descriptor_limit);
+
+static inline struct log *job_log(const struct job *job)
+{
+    return job->worker->loop.log;
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* The slow part of loading rules: looking up where they listen, and reading certificates. */
+#ifndef MODE_PREPARE_H
+#define MODE_PREPARE_H
+
+#include "mode/rule.h"
+
+/* Blocks. Also refuses two rules that would listen on the same port. */
+bool prepare_rules(const struct rule_set *set, struct tls_commons *commons, struct fault *fault);
+
+/* Whether both rules would make the very same sockets. */
+bool prepare_same_listener(const struct rule *a, const struct rule *b);
+
+#endif
