@@ -1,1 +1,97 @@
-int main(void){return 0;}
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "server/signals.h"
+
+/* As in a shell. */
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+
+static bool load_rules(void *cli, struct rule_set *set, struct fault *fault)
+{
+    return cli_load(cli, set, fault);
+}
+
+static int report(struct log *log, const struct fault *fault, int status)
+{
+    char fields[32];
+
+    snprintf(fields, sizeof fields, ",\"status\":%d", status);
+    if (status != 0 && fault->text[0] != '\0')
+        log_write(log, (struct log_entry){"error", LOG_PREFIXED | LOG_WAITS, fields}, "%s",
+                  fault->text);
+    log_close(log);
+    return status;
+}
+
+static void inform(enum cli_request request, const char *program, struct fault *fault)
+{
+    if (request == CLI_HELP)
+        cli_print_help(program);
+    else
+        cli_print_version();
+    if (fflush(stdout) != 0)
+        fault_record(fault, STATUS_BROKEN, errno, "stdout");
+}
+
+/* So that a shell sees the interruption. PID 1 can't die of its own signal. */
+static int die_of(int number, struct log *log)
+{
+    log_close(log);
+    signal(number, SIG_DFL);
+    raise(number);
+    return EXIT_SIGNAL_BASE + number;
+}
+
+static int become(char *const command[], struct log *log)
+{
+    struct fault fault;
+
+    log_close(log);
+    signals_ignore_write_errors(false);
+    execvp(command[0], command);
+    fault_record(&fault, STATUS_REFUSED, errno, "can't run %s", command[0]);
+    return report(log, &fault, fault.error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
+}
+
+static int run(struct cli *cli, struct rule_set *rules, struct log *log)
+{
+    struct fault fault = {0};
+
+    if (!cli_load(cli, rules, &fault))
+        return report(log, &fault, (int)fault.status);
+    char *const *command = rules->rules[0]->mode == MODE_CHECK ? rules->rules[0]->command : NULL;
+    const int fatal_signal =
+        server_run(&cli->server, rules, (struct rule_loader){load_rules, cli}, log, &fault);
+    if (fatal_signal != 0)
+        return die_of(fatal_signal, log);
+    if (command != NULL && fault.status == STATUS_OK && !cli->server.dry_run)
+        return become(command, log);
+    return report(log, &fault, (int)fault.status);
+}
+
+int main(int argc, char *argv[])
+{
+    /* A reload's thread may use this until the very end. */
+    static struct cli cli;
+    struct rule_set rules = {0};
+    struct fault fault = {0};
+    struct log log;
+
+    if (argc < 1 || !inherited_fill_gaps())
+        return STATUS_BROKEN;
+    const char *slash = strrchr(argv[0], '/');
+    log_init(&log, slash != NULL ? slash + 1 : argv[0], signals_ending());
+    signals_ignore_write_errors(true);
+    const bool parsed = cli_parse(&cli, (size_t)argc, argv, &fault);
+    log.options = cli.log;
+    if (parsed && cli.request != CLI_RUN)
+        inform(cli.request, log.program, &fault);
+    if (!parsed || cli.request != CLI_RUN)
+        return report(&log, &fault, (int)fault.status);
+    const int status = run(&cli, &rules, &log);
+    rule_set_clear(&rules);
+    return status;
+}

@@ -1,6 +1,8 @@
 #include "io/bridge.h"
 
-#include <errno.h>
+#include <poll.h>
+
+#include "util/fd.h"
 
 /* How long a reset waits for a peer that takes none of the bytes before it. */
 #define ABORT_PATIENCE (10 * SECOND)
@@ -217,7 +219,8 @@ static void wake(struct bridge *bridge, struct pump *pump, int fd, int mask)
 {
     if ((io_mask(pump->wait) & mask) != 0 && stream_has_descriptor(pump_awaited(pump), fd)) {
         run_pump(bridge, pump);
-    } else if (watches_reader(pump) && pump->sink->fd == fd && (mask & AE_READABLE) != 0) {
+    } else if (watches_reader(pump) && pump->sink->fd == fd && (mask & AE_READABLE) != 0 &&
+ fd_poll(fd, POLLIN, 0) != 0) {
         const struct io_result result = stream_flush(pump->sink);
 
         note_reader_left(bridge, pump, result.state == IO_ERROR ? result.error : 0);

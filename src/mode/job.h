@@ -11,8 +11,8 @@ struct job_ops {
     /* Optional. What may need privileges: binding. */
     bool (*bind)(struct job *job);
     bool (*start)(struct job *job);
-    /* Ends all work at once. The fault says why if a limit is the cause, and is clear if a signal
-     * is. */
+    /* Once the loop has ended, also after a failed start: ends whatever still goes on. If
+     * --max-time cut the job short, its fault says so already. */
     void (*stop)(struct job *job);
     /* Optional, and only a job that has them survives the signals that ask for them. */
     void (*drain)(struct job *job);

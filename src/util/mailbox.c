@@ -99,6 +99,13 @@ bool mailbox_post(struct mailbox *mailbox, struct task *task)
     return open;
 }
 
+void mailbox_withdraw(struct mailbox *mailbox, struct task *task)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    list_remove(&task->node);
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
 struct mailbox *mailbox_retain(struct mailbox *mailbox)
 {
     mailbox->references++;

@@ -27,6 +27,9 @@ void mailbox_close(struct mailbox *mailbox);
  * mailbox is closed: the task will not run. */
 bool mailbox_post(struct mailbox *mailbox, struct task *task);
 
+/* On the loop's thread: the task will not run, if it was waiting. */
+void mailbox_withdraw(struct mailbox *mailbox, struct task *task);
+
 /* A thread that may outlive the loop holds a reference for as long as it may post. */
 struct mailbox *mailbox_retain(struct mailbox *mailbox);
 void mailbox_release(struct mailbox *mailbox);

@@ -71,6 +71,8 @@ static struct tls_context *new_context(const struct tls_options *options, bool i
 {
     struct tls_context *context = calloc(1, sizeof *context);
 
+    /* A reload's thread may still be at work when the process exits. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     if (context != NULL) {
         pthread_mutex_init(&context->lock, NULL);
         context->is_server = is_server;

@@ -1,0 +1,233 @@
+#include "cli/address_syntax.h"
+
+#include <limits.h>
+#include <netdb.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/units.h"
+
+/* Longer than any host with its port, or path. */
+enum { WORD_MAX = ADDRESS_HOST_SIZE + 64, SCHEME_MAX = 32 };
+
+struct scheme {
+    const char *name;
+    enum protocol protocol;
+    uint16_t port; /* 0 for our own, which are no URLs */
+};
+
+/* Any other scheme of a URL is TCP, at the port that the services database has for it. */
+static const struct scheme schemes[] = {
+    {"tcp", PROTOCOL_STREAM, 0},          {"udp", PROTOCOL_DATAGRAM, 0},
+    {"tls", PROTOCOL_TLS, 0},             {"http", PROTOCOL_STREAM, 80},
+    {"https", PROTOCOL_TLS, 443},         {"ws", PROTOCOL_STREAM, 80},
+    {"wss", PROTOCOL_TLS, 443},           {"postgres", PROTOCOL_STREAM, 5432},
+    {"postgresql", PROTOCOL_STREAM, 5432}, {"mysql", PROTOCOL_STREAM, 3306},
+    {"redis", PROTOCOL_STREAM, 6379},     {"rediss", PROTOCOL_TLS, 6379},
+    {"amqp", PROTOCOL_STREAM, 5672},      {"amqps", PROTOCOL_TLS, 5671},
+    {"mongodb", PROTOCOL_STREAM, 27017},  {"ldaps", PROTOCOL_TLS, 636},
+};
+
+/* The rest of the word after the prefix, or NULL. */
+static const char *after(const char *word, const char *prefix)
+{
+    return strncmp(word, prefix, strlen(prefix)) == 0 ? word + strlen(prefix) : NULL;
+}
+
+static bool is_number(const char *word)
+{
+    return word[0] != '\0' && word[strspn(word, "0123456789")] == '\0';
+}
+
+static bool parse_one_port(const char *word, const char *transport, uint16_t *port)
+{
+    const struct servent *service = is_number(word) ? NULL : getservbyname(word, transport);
+    int64_t number = service != NULL ? ntohs((uint16_t)service->s_port) : 0;
+
+    if (service == NULL && !units_number(word, 10, UINT16_MAX, &number))
+        return false;
+    *port = (uint16_t)number;
+    return true;
+}
+
+static bool parse_range(struct address *address, const char *word)
+{
+    const size_t length = strspn(word, "0123456789");
+    char first[sizeof "65535"] = "";
+
+    if (length == 0 || length >= sizeof first || word[length] != '-' || !is_number(word + length + 1))
+        return false;
+    return parse_one_port(memcpy(first, word, length), "", &address->port) &&
+           parse_one_port(word + length + 1, "", &address->last_port);
+}
+
+bool address_parse_port(struct address *address, const char *word, enum address_role role,
+                        struct fault *fault)
+{
+    if (parse_range(address, word)) {
+        if (role != ROLE_CHECKED)
+            return FAIL_USAGE(fault, "'%s': a range of ports is only for -z", word);
+        if (address->last_port < address->port)
+            return FAIL_USAGE(fault, "'%s': a range of ports goes upwards", word);
+    } else if (parse_one_port(word, address_transport(address), &address->port)) {
+        address->last_port = address->port;
+    } else {
+        return FAIL_USAGE(fault, "'%.200s' is not a port: give a number up to 65535 or a service",
+                          word);
+    }
+    return address->port != 0 || role == ROLE_LISTENING ||
+           FAIL_USAGE(fault, "'%s': port 0 can't be connected to", word);
+}
+
+bool address_set_host(struct address *address, const char *host, struct fault *fault)
+{
+    const size_t length = strlen(host);
+
+    if (length >= sizeof address->host)
+        return FAIL_USAGE(fault, "'%.40s...' is too long for a host name", host);
+    for (const char *next = host; *next != '\0'; next++) {
+        if ((unsigned char)*next <= ' ' || strchr("\x7f/@[]\\", *next) != NULL)
+            return FAIL_USAGE(fault, "'%s' is not a host name or an address", host);
+    }
+    address->kind = ADDRESS_HOST;
+    memcpy(address->host, host, length + 1);
+    return true;
+}
+
+static bool parse_path(struct address *address, const char *path, const char *word,
+                       struct fault *fault)
+{
+    struct endpoint endpoint;
+
+    if (path[0] == '\0' || strcmp(path, "@") == 0)
+        return FAIL_USAGE(fault, "'%s' names no socket", word);
+    if (!endpoint_from_path(&endpoint, path))
+        return FAIL_USAGE(fault, "'%.300s' is too long for a Unix socket: the limit is %zu bytes",
+                          path, sizeof endpoint.local.sun_path - 1);
+    address->kind = ADDRESS_UNIX;
+    memcpy(address->host, path, strlen(path) + 1);
+    return true;
+}
+
+/* Cuts the text in two, and returns the port's part; NULL if there is none. */
+static char *split_port(char *text, char **host)
+{
+    char *colon = strrchr(text, ':');
+    char *bracket = text[0] == '[' ? strchr(text, ']') : NULL;
+
+    *host = text;
+    if (bracket != NULL && (bracket[1] == '\0' || bracket + 1 == colon)) {
+        *host = text + 1;
+        *bracket = '\0';
+        return bracket + 1 == colon ? colon + 1 : NULL;
+    }
+    if (colon == NULL || colon != strchr(text, ':'))
+        return NULL;
+    *colon = '\0';
+    return colon + 1;
+}
+
+static bool parse_host_and_port(struct address *address, struct bytes part, enum address_role role,
+                                bool *lacks_port, struct fault *fault)
+{
+    char text[WORD_MAX] = "";
+    char *host = NULL;
+
+    if (part.size >= sizeof text)
+        return FAIL_USAGE(fault, "'%.40s...' is too long for an address", part.data);
+    const char *port = split_port(memcpy(text, part.data, part.size), &host);
+    *lacks_port = port == NULL;
+    if (host[0] == '\0' && (port == NULL || role != ROLE_LISTENING))
+        return FAIL_USAGE(fault, "'%.*s' names no host", (int)part.size, part.data);
+    return address_set_host(address, host, fault) &&
+           (port == NULL || address_parse_port(address, port, role, fault));
+}
+
+/* The user and the password are left out, of messages too. A password may hold any character. */
+static bool parse_url(struct address *address, const char *rest, const char *scheme,
+                      uint16_t default_port, struct fault *fault)
+{
+    const size_t authority = strcspn(rest, "/?#");
+    const char *colon = memchr(rest, ':', authority);
+    const bool is_cut_short = colon != NULL && rest[0] != '[' && memchr(rest, '@', authority) == NULL &&
+                              colon + 1 + strspn(colon + 1, "0123456789") != rest + authority;
+    const char *host = rest;
+    bool lacks_port = false;
+
+    for (const char *next = rest; *next != '\0' && (is_cut_short || next < rest + authority); next++)
+        host = *next == '@' ? next + 1 : host;
+    if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, ROLE_CHECKED,
+                             &lacks_port, fault))
+        return false;
+    if (lacks_port && default_port == 0 && !parse_one_port(scheme, "tcp", &default_port))
+        return FAIL_USAGE(fault, "'%s://%s' needs a port", scheme, address->host);
+    if (lacks_port)
+        address->port = address->last_port = default_port;
+    return address->port != 0 || FAIL_USAGE(fault, "'%s://%s' needs a port", scheme, address->host);
+}
+
+static bool parse_descriptor(struct address *address, const char *word, enum address_role role,
+                             struct fault *fault)
+{
+    int64_t number = 0;
+
+    if (role != ROLE_LISTENING)
+        return FAIL_USAGE(fault, "'%.200s' is only for listening, after -l", word);
+    if (!units_number(word + strlen("fd:"), 10, INT_MAX, &number))
+        return FAIL_USAGE(fault, "'%.200s' is not a descriptor such as fd:3", word);
+    address->kind = ADDRESS_DESCRIPTOR;
+    address->descriptor = (int)number;
+    return true;
+}
+
+static bool parse_place(struct address *address, const char *word, struct address_syntax syntax,
+                        bool has_scheme, bool *lacks_port, struct fault *fault)
+{
+    const char *stream_path = after(word, "unix:");
+    const char *datagram_path = after(word, "unixgram:");
+
+    if (stream_path != NULL && !has_scheme && address_is_datagram(address))
+        address->protocol = PROTOCOL_STREAM;
+    if (datagram_path != NULL && address->protocol == PROTOCOL_TLS)
+        return FAIL_USAGE(fault, "'%.200s': TLS needs a stream socket", word);
+    if (datagram_path != NULL)
+        address->protocol = PROTOCOL_DATAGRAM;
+    if (stream_path != NULL || datagram_path != NULL)
+        return parse_path(address, stream_path != NULL ? stream_path : datagram_path, word, fault);
+    if (after(word, "fd:") != NULL)
+        return parse_descriptor(address, word, syntax.role, fault);
+    if ((syntax.is_unix && !has_scheme) || word[0] == '/' || after(word, "./") != NULL ||
+        after(word, "../") != NULL)
+        return parse_path(address, word, word, fault);
+    return parse_host_and_port(address, (struct bytes){word, strlen(word)}, syntax.role, lacks_port,
+                               fault);
+}
+
+static struct scheme find_scheme(const char *name)
+{
+    for (size_t i = 0; i < COUNT(schemes); i++) {
+        if (strcasecmp(name, schemes[i].name) == 0)
+            return schemes[i];
+    }
+    return (struct scheme){NULL, PROTOCOL_STREAM, 0};
+}
+
+bool address_parse(struct address *address, const char *word, struct address_syntax syntax,
+                   bool *lacks_port, struct fault *fault)
+{
+    const size_t length = strcspn(word, ":/");
+    const char *rest = after(word + length, "://");
+    char name[SCHEME_MAX] = "";
+
+    *address = (struct address){.protocol = syntax.protocol};
+    *lacks_port = false;
+    if (rest == NULL || after(word, "unix:") != NULL || after(word, "unixgram:") != NULL)
+        return parse_place(address, word, syntax, false, lacks_port, fault);
+    const struct scheme scheme = find_scheme(memcpy(name, word, size_min(length, sizeof name - 1)));
+    address->protocol = scheme.protocol;
+    if (scheme.name != NULL && scheme.port == 0)
+        return parse_place(address, rest, syntax, true, lacks_port, fault);
+    if (syntax.role != ROLE_CHECKED)
+        return FAIL_USAGE(fault, "'%s://' is not tcp://, udp:// or tls://; only -z takes URLs", name);
+    return parse_url(address, rest, name, scheme.port, fault);
+}

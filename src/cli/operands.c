@@ -1,0 +1,276 @@
+#include "cli/operands.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "cli/address_syntax.h"
+
+enum { SOCKS_PORT = 1080, HTTP_PROXY_PORT = 3128 };
+
+struct words {
+    char *const *items;
+    size_t count;
+};
+
+static struct words skip(struct words words, size_t count)
+{
+    return (struct words){words.items + count, words.count - count};
+}
+
+static bool refuse_surplus(const char *word, struct fault *fault)
+{
+    return FAIL_USAGE(fault, "unexpected word '%.200s' (see --help)", word);
+}
+
+static struct address_syntax syntax_of(const struct settings *settings, enum address_role role)
+{
+    return (struct address_syntax){role,
+                                   settings->tls   ? PROTOCOL_TLS
+                                   : settings->udp ? PROTOCOL_DATAGRAM
+                                                   : PROTOCOL_STREAM,
+                                   settings->unix_paths};
+}
+
+/* Targets. */
+
+/* `HOST PORT...`. In `db 5432 redis 6379` the third word would pass for a service, hence the rule
+ * that no name stands between two numbers. */
+static bool parse_ports(struct rule *rule, struct words ports, enum address_role role,
+                        struct fault *fault)
+{
+    const struct address host = rule->targets[0].address;
+
+    if (ports.count > 1 && rule->mode == MODE_CONNECT)
+        return refuse_surplus(ports.items[1], fault);
+    for (size_t i = 0; i < ports.count; i++) {
+        const bool is_name = !isdigit((unsigned char)ports.items[i][0]);
+        const bool precedes_number =
+            i + 1 < ports.count && isdigit((unsigned char)ports.items[i + 1][0]);
+
+        if (i > 0 && (rule->mode == MODE_RELAY || strpbrk(ports.items[i], ":.") != NULL ||
+                      (is_name && precedes_number)))
+            return FAIL_USAGE(fault, "'%.200s': write several targets as one word each, HOST:PORT",
+                              ports.items[i]);
+        rule->targets[i].address = host;
+        if (!address_parse_port(&rule->targets[i].address, ports.items[i], role, fault))
+            return false;
+    }
+    rule->target_count = ports.count;
+    return true;
+}
+
+static bool parse_targets(struct rule *rule, struct words words, struct address_syntax syntax,
+                          struct fault *fault)
+{
+    rule->targets = calloc(words.count, sizeof *rule->targets);
+    if (rule->targets == NULL)
+        return FAIL_MEMORY(fault);
+    for (size_t i = 0; i < words.count; i++) {
+        struct address *address = &rule->targets[i].address;
+        bool lacks_port = false;
+
+        if (i > 0 && rule->mode == MODE_CONNECT)
+            return refuse_surplus(words.items[i], fault);
+        if (!address_parse(address, words.items[i], syntax, &lacks_port, fault))
+            return false;
+        if (lacks_port && i == 0 && words.count > 1)
+            return parse_ports(rule, skip(words, 1), syntax.role, fault);
+        if (lacks_port)
+            return FAIL_USAGE(fault, "'%s' needs a port, as in HOST:PORT", words.items[i]);
+    }
+    rule->target_count = words.count;
+    return true;
+}
+
+static bool parse_source(struct rule *rule, const struct settings *settings, struct fault *fault)
+{
+    struct address source = rule->targets[0].address;
+
+    rule->options.net.source = settings->source;
+    if (settings->port == NULL)
+        return true;
+    if (!address_parse_port(&source, settings->port, ROLE_LISTENING, fault))
+        return FAIL_IN(fault, "-p");
+    rule->options.net.source_port = source.port;
+    return true;
+}
+
+static bool parse_client(struct rule *rule, const struct scan *scan, struct words words,
+                         struct fault *fault)
+{
+    const bool checks = scan->settings.check;
+
+    rule->mode = checks ? MODE_CHECK : MODE_CONNECT;
+    if (words.count == 0)
+        return FAIL_USAGE(fault, "%s needs an address (see --help)", checks ? "-z" : "it");
+    return parse_targets(rule, words, syntax_of(&scan->settings, checks ? ROLE_CHECKED : ROLE_TARGET),
+                         fault) &&
+           parse_source(rule, &scan->settings, fault);
+}
+
+/* Listening. */
+
+/* A word that stands alone, with no -p, is a port. */
+static bool parse_listen_port(struct address *address, struct words words, const char *port,
+                              struct fault *fault)
+{
+    const struct address alone = *address;
+
+    if (words.count == 1 && port == NULL) {
+        *address = (struct address){.kind = ADDRESS_BARE_PORT, .protocol = alone.protocol};
+        if (address_parse_port(address, alone.host, ROLE_LISTENING, fault))
+            return true;
+        return isdigit((unsigned char)alone.host[0]) && strpbrk(alone.host, ".:") == NULL
+                   ? false
+                   : FAIL_USAGE(fault, "'%s' needs a port, as in HOST:PORT", alone.host);
+    }
+    if (words.count > 1 && port != NULL)
+        return refuse_surplus(words.items[1], fault);
+    if (words.count > 2)
+        return refuse_surplus(words.items[2], fault);
+    if (address_parse_port(address, port != NULL ? port : words.items[1], ROLE_LISTENING, fault))
+        return true;
+    /* In `-l 8080 ecoh`, the second word is not meant as a port. */
+    return port == NULL && strspn(alone.host, "0123456789") == strlen(alone.host)
+               ? refuse_surplus(words.items[1], fault)
+               : false;
+}
+
+static bool parse_listen_place(struct address *address, const struct settings *settings,
+                               struct words words, struct fault *fault)
+{
+    const struct address_syntax syntax = syntax_of(settings, ROLE_LISTENING);
+    bool lacks_port = true;
+
+    *address = (struct address){.kind = ADDRESS_BARE_PORT, .protocol = syntax.protocol};
+    if (words.count == 0 && (settings->port == NULL || syntax.is_unix))
+        return FAIL_USAGE(fault, "-l needs an address or a port (see --help)");
+    if (words.count > 0 && !address_parse(address, words.items[0], syntax, &lacks_port, fault))
+        return false;
+    if (lacks_port)
+        return parse_listen_port(address, words, settings->port, fault);
+    if (words.count > 1)
+        return refuse_surplus(words.items[1], fault);
+    return settings->port == NULL ||
+           FAIL_USAGE(fault, "-p %.200s: '%s' needs no other port", settings->port, words.items[0]);
+}
+
+/* -s completes a bare port. Otherwise it is where a relay connects from. */
+static bool parse_listen_source(struct rule *rule, const char *source, struct fault *fault)
+{
+    if (source == NULL)
+        return true;
+    if (rule->listen.kind == ADDRESS_BARE_PORT)
+        return address_set_host(&rule->listen, source, fault);
+    rule->options.net.source = source;
+    return rule->mode == MODE_RELAY ||
+           FAIL_USAGE(fault, "-s %.200s: the address to listen on has a host already", source);
+}
+
+static bool parse_relay(struct rule *rule, const struct settings *settings, struct words words,
+                        struct fault *fault)
+{
+    struct address_syntax syntax = syntax_of(settings, ROLE_TARGET);
+
+    syntax.is_unix = false;
+    if (settings->tls)
+        return FAIL_USAGE(fault, "--tls doesn't say which side of a relay: write tls:// before "
+                                 "the address");
+    if (words.count == 0)
+        return FAIL_USAGE(fault, "relay needs a target, as in relay HOST:PORT");
+    if (words.count > RULE_TARGETS_MAX)
+        return FAIL_USAGE(fault, "relay takes %d targets at most", RULE_TARGETS_MAX);
+    if (!parse_targets(rule, words, syntax, fault))
+        return false;
+    if (rule->listen.kind == ADDRESS_DESCRIPTOR && rule->listen.protocol == PROTOCOL_STREAM &&
+        address_is_datagram(&rule->targets[0].address))
+        rule->listen.protocol = PROTOCOL_DATAGRAM;
+    for (size_t i = 0; i < rule->target_count; i++) {
+        if (address_is_datagram(&rule->targets[i].address) != address_is_datagram(&rule->listen))
+            return FAIL_USAGE(fault, "'%s': a relay can't join streams and datagrams",
+                              address_name(&rule->targets[i].address).text);
+    }
+    return true;
+}
+
+static enum mode mode_named(const char *word)
+{
+    return strcmp(word, "echo") == 0    ? MODE_ECHO
+           : strcmp(word, "relay") == 0 ? MODE_RELAY
+           : strcmp(word, "exec") == 0  ? MODE_EXEC
+                                        : MODE_LISTEN;
+}
+
+static bool parse_listener(struct rule *rule, const struct scan *scan, struct words words,
+                           struct fault *fault)
+{
+    struct words place = {words.items, 0};
+
+    while (place.count < words.count && mode_named(words.items[place.count]) == MODE_LISTEN)
+        place.count++;
+    rule->mode = place.count < words.count ? mode_named(words.items[place.count]) : MODE_LISTEN;
+    words = skip(words, place.count + (rule->mode != MODE_LISTEN));
+    if (!parse_listen_place(&rule->listen, &scan->settings, place, fault) ||
+        !parse_listen_source(rule, scan->settings.source, fault))
+        return false;
+    if (rule->mode == MODE_RELAY)
+        return parse_relay(rule, &scan->settings, words, fault);
+    if (rule->mode == MODE_EXEC && (words.count > 0 || rule->command == NULL))
+        return FAIL_USAGE(fault, "exec needs its command after --, as in exec -- %.200s",
+                          words.count > 0 ? words.items[0] : "COMMAND");
+    if (rule->mode == MODE_EXEC && address_is_datagram(&rule->listen))
+        return FAIL_USAGE(fault, "exec needs a stream socket, not datagrams");
+    return words.count == 0 || refuse_surplus(words.items[0], fault);
+}
+
+static bool parse_proxy(struct rule *rule, const struct settings *settings, struct fault *fault)
+{
+    static const enum proxy_kind kinds[] = {PROXY_SOCKS4, PROXY_SOCKS5, PROXY_CONNECT};
+    struct proxy_options *proxy = &rule->options.proxy;
+    bool lacks_port = false;
+
+    if (settings->proxy == NULL)
+        return true;
+    if (strchr(settings->proxy, '@') != NULL && strncmp(settings->proxy, "unix:", 5) != 0)
+        return FAIL_USAGE(fault, "-x takes no user or password: use -P and AERELAY_PROXY_PASSWORD");
+    proxy->kind = settings->proxy_kind != UNSET ? kinds[settings->proxy_kind] : PROXY_SOCKS5;
+    if (!address_parse(&proxy->address, settings->proxy, (struct address_syntax){0}, &lacks_port,
+                       fault))
+        return FAIL_IN(fault, "-x");
+    if (lacks_port)
+        proxy->address.port = proxy->kind == PROXY_CONNECT ? HTTP_PROXY_PORT : SOCKS_PORT;
+    return proxy->address.protocol == PROTOCOL_STREAM ||
+           FAIL_USAGE(fault, "-x %.200s: a proxy is reached by plain TCP", settings->proxy);
+}
+
+/* Where no command can follow, "--" only ends the options. */
+static struct words take_command(struct rule *rule, const struct scan *scan)
+{
+    struct words words = {scan->operands, scan->operand_count};
+
+    if (scan->command == NULL || scan->command[0] == NULL)
+        return words;
+    if (words.count > 0) {
+        rule->command = scan->command;
+        return words;
+    }
+    for (words.items = scan->command; words.items[words.count] != NULL;)
+        words.count++;
+    return words;
+}
+
+bool operands_parse(struct rule *rule, const struct scan *scan, struct fault *fault)
+{
+    const struct words words = take_command(rule, scan);
+
+    if (scan->settings.listen && scan->settings.check)
+        return FAIL_USAGE(fault, "-l and -z can't be combined");
+    if (!(scan->settings.listen ? parse_listener : parse_client)(rule, scan, words, fault))
+        return false;
+    if (rule->command != NULL && rule->mode != MODE_EXEC && rule->mode != MODE_CHECK)
+        return FAIL_USAGE(fault, "unexpected command '%.200s': only exec and -z take one",
+                          rule->command[0]);
+    if (rule->mode == MODE_CHECK && scan->command != NULL && scan->command[0] == NULL)
+        return FAIL_USAGE(fault, "-- needs a command after it");
+    return parse_proxy(rule, &scan->settings, fault);
+}

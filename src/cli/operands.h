@@ -1,0 +1,9 @@
+/* Works out a rule's mode, addresses and command from the words that are no options. */
+#ifndef CLI_OPERANDS_H
+#define CLI_OPERANDS_H
+
+#include "cli/scan.h"
+
+bool operands_parse(struct rule *rule, const struct scan *scan, struct fault *fault);
+
+#endif

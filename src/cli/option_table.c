@@ -1,0 +1,119 @@
+#include "cli/options.h"
+
+#include <limits.h>
+
+#include "cli/units.h"
+#include "util/matcher.h"
+
+#define AT(member) offsetof(struct settings, member)
+#define HEADING(text) {NULL, 0, NULL, VALUE_NONE, 0, 0, 0, 0, text}
+#define FLAG(member) NULL, VALUE_NONE, AT(member), 0, 0
+#define WORD(name, member) name, VALUE_WORD, AT(member), 0, 0
+#define CHOICE(choices, member) choices, VALUE_CHOICE, AT(member), 0, 0
+#define PAUSE(member) "T", VALUE_DURATION, AT(member), 0, UNITS_DURATION_MAX
+#define LIMIT(member) "T", VALUE_DEADLINE, AT(member), 1, FOREVER
+#define BUFFER(member) "SIZE", VALUE_SIZE, AT(member), 1, INT_MAX
+#define NUMBER(member) "N", VALUE_COUNT, AT(member), 1, INT_MAX
+
+/* Linux takes no more. */
+#define KEEPALIVE_MAX (32767 * SECOND)
+
+/* As in nc, its own flags are allowed where they have no effect. */
+// clang-format off
+const struct option_spec option_specs[] = {
+    HEADING("Modes and addresses"),
+    {"listen", 'l', FLAG(listen), IN_ALL, "listen instead of connecting"},
+    {"check", 'z', FLAG(check), IN_ALL, "check that the addresses can be reached"},
+    {"config", 0, WORD("FILE", config), IN_SERVING | FOR_PROCESS, "serve the rules in FILE, one a line"},
+    {"udp", 'u', FLAG(udp), IN_ALL, "datagrams, for addresses without a scheme"},
+    {"unix", 'U', FLAG(unix_paths), IN_ALL, "the address is a Unix socket's path"},
+    {"tls", 0, FLAG(tls), IN_ALL | NEEDS_TLS, "TLS, for addresses without a scheme"},
+    {"ipv4", '4', FLAG(ipv4), IN_ALL, "use only IPv4"},
+    {"ipv6", '6', FLAG(ipv6), IN_ALL, "use only IPv6"},
+    {"numeric", 'n', FLAG(rule.net.numeric), IN_ALL, "look no host name up"},
+    {"port", 'p', WORD("PORT", port), IN_ALL, "the port to listen on or connect from"},
+    {"source", 's', WORD("HOST", source), IN_ALL, "the address to listen on or connect from"},
+
+    HEADING("Stdin and stdout"),
+    {"half-close", 'N', FLAG(rule.half_close), IN_ALL, "pass the end of stdin on to the peer"},
+    {"quit-after", 'q', "T", VALUE_QUIT, AT(rule.quit_after), UNSET, UNITS_DURATION_MAX, IN_ALL, "as -N, then quit after T of silence"},
+    {"keep-open", 'k', FLAG(rule.keep_open), IN_ALL, "take the next client after this one"},
+    {"no-stdin", 'd', FLAG(rule.no_stdin), IN_ALL, "don't read stdin"},
+    {"await-input", 0, FLAG(rule.await_input), IN_CONSOLE | NEEDS_STREAMS, "wait for stdin even after the peer's EOF"},
+    {"crlf", 'C', FLAG(rule.crlf), IN_ALL, "send line ends as CR LF"},
+    {"line-delay", 'i', PAUSE(rule.line_delay), IN_ALL, "pause for T between the lines sent"},
+    {"lines", 0, FLAG(rule.lines), IN_CONSOLE | NEEDS_DATAGRAMS, "one datagram for each line of stdin"},
+    {"recv-limit", 'W', NUMBER(rule.receive_limit), IN_ALL, "quit after N reads or datagrams"},
+
+    HEADING("Time"),
+    {"timeout", 'w', PAUSE(rule.timeout), IN_ALL, "limit the connect, and end after T of silence"},
+    {"connect-timeout", 0, LIMIT(rule.connect_timeout), IN_ALL, "limit lookup, connect and handshakes (30s)"},
+    {"idle-timeout", 0, LIMIT(rule.idle_timeout), IN_CONSOLE | IN_SERVING | NEEDS_CLIENTS, "close after T without traffic (UDP flows 60s)"},
+    {"max-time", 0, LIMIT(server.max_time), IN_ALL | FOR_PROCESS, "limit the whole run"},
+    {"keepalive", 0, "T", VALUE_DURATION, AT(rule.net.keepalive), 0, KEEPALIVE_MAX, IN_ALL | NEEDS_TCP, "TCP keepalive, 0 for none (30s)"},
+
+    HEADING("Checks"),
+    {"send", 0, "TEXT", VALUE_TEXT, AT(rule.send), 0, DATAGRAM_SIZE_MAX, IN_CONNECT | IN_CHECK, "send TEXT first; takes \\r \\n \\t \\\\ \\xHH"},
+    {"expect", 0, "TEXT", VALUE_TEXT, AT(rule.expect), 1, MATCHER_PATTERN_MAX, IN_CONNECT | IN_CHECK, "pass, or exit, once TEXT has come"},
+    {"wait", 0, LIMIT(rule.wait), IN_CHECK, "retry until all pass, for T or forever"},
+    {"interval", 0, "T", VALUE_DURATION, AT(rule.interval), MILLISECOND, UNITS_DURATION_MAX, IN_CHECK, "longest pause between tries (250ms)"},
+    {"any", 0, FLAG(rule.any), IN_CHECK, "one target is enough"},
+    {"closed", 0, FLAG(rule.closed), IN_CHECK, "pass when nothing listens"},
+    {"hold", 0, PAUSE(rule.hold), IN_CHECK, "the peer must keep the connection for T"},
+    {"min-validity", 0, PAUSE(rule.min_validity), IN_CHECK | NEEDS_TLS_TARGET, "fail if the certificate expires within T"},
+
+    HEADING("TLS"),
+    {"ca", 0, WORD("FILE", rule.tls.ca), IN_ALL | NEEDS_TLS_TARGET, "trust these and not the system's roots"},
+    {"server-name", 0, WORD("NAME", rule.tls.server_name), IN_ALL | NEEDS_TLS_TARGET, "the name to send and to verify"},
+    {"pin", 0, "sha256:HEX", VALUE_PIN, AT(rule.tls.pin), 0, 0, IN_ALL | NEEDS_TLS_TARGET, "accept only this certificate"},
+    {"insecure", 0, FLAG(rule.tls.insecure), IN_ALL | NEEDS_TLS_TARGET, "accept any certificate"},
+    {"client-cert", 0, WORD("FILE", rule.tls.client_cert), IN_ALL | NEEDS_TLS_TARGET, "our certificate, when connecting"},
+    {"client-key", 0, WORD("FILE", rule.tls.client_key), IN_ALL | NEEDS_TLS_TARGET, "its key, if in another file"},
+    {"alpn", 0, WORD("LIST", rule.tls.alpn), IN_ALL | NEEDS_TLS_TARGET, "protocols to offer, such as h2,http/1.1"},
+    {"cert", 0, WORD("FILE", rule.tls.cert), IN_ALL | NEEDS_TLS_LISTENER, "our chain, when listening (a throwaway one)"},
+    {"key", 0, WORD("FILE", rule.tls.key), IN_ALL | NEEDS_TLS_LISTENER, "its key, if in another file"},
+    {"client-ca", 0, WORD("FILE", rule.tls.client_ca), IN_ALL | NEEDS_TLS_LISTENER, "require client certificates from this CA"},
+    {"tls-bare-eof", 0, FLAG(rule.tls.accepts_bare_eof), IN_ALL | NEEDS_TLS, "accept an end without close_notify"},
+
+    HEADING("Proxies"),
+    {"proxy", 'x', WORD("ADDRESS", proxy), IN_DIALLING | NEEDS_STREAMS, "connect through this proxy"},
+    {"proxy-type", 'X', CHOICE("4|5|connect", proxy_kind), IN_ALL, "SOCKS4, SOCKS5 (the default) or HTTP"},
+    {"proxy-user", 'P', WORD("USER", rule.proxy.user), IN_ALL, "log in, with $AERELAY_PROXY_PASSWORD"},
+
+    HEADING("Serving"),
+    {"max-conns", 0, NUMBER(rule.max_conns), IN_SERVING | NEEDS_CLIENTS, "clients at once; the rest wait"},
+    {"allow", 0, "CIDR", VALUE_NETWORK, AT(rule.access.allow), 0, 0, IN_LISTEN | IN_SERVING | NEEDS_IP_LISTENER, "serve only these clients; repeatable"},
+    {"deny", 0, "CIDR", VALUE_NETWORK, AT(rule.access.deny), 0, 0, IN_LISTEN | IN_SERVING | NEEDS_IP_LISTENER, "never serve these; repeatable"},
+    {"rate", 0, "SIZE", VALUE_SIZE, AT(rule.rate), 1, INT64_MAX, IN_CONSOLE | IN_SERVING, "bytes a second, each way of each connection"},
+    {"balance", 0, CHOICE("failover|round-robin", balance), IN_RELAY, "how to use several targets (failover)"},
+    {"send-proxy", 0, CHOICE("v1|v2", send_proxy), IN_RELAY | NEEDS_STREAMS, "send targets a PROXY header"},
+    {"accept-proxy", 0, FLAG(rule.accept_proxy), IN_SERVING | NEEDS_STREAMS, "require a PROXY header of clients"},
+
+    HEADING("Sockets"),
+    {"unix-mode", 0, "OCTAL", VALUE_MODE, AT(rule.net.unix_mode), 0, 0777, IN_LISTEN | IN_SERVING | NEEDS_SOCKET_FILE, "permissions of a listening socket's file"},
+    {"broadcast", 'b', FLAG(rule.net.broadcast), IN_ALL, "allow sending to a broadcast address"},
+    {"recv-buffer", 'I', BUFFER(rule.net.receive_buffer), IN_ALL, "the kernel's receive buffer"},
+    {"send-buffer", 'O', BUFFER(rule.net.send_buffer), IN_ALL, "the kernel's send buffer"},
+    {"tos", 'T', "TOS", VALUE_TOS, AT(rule.net.tos), 0, UINT8_MAX, IN_ALL, "type of service, such as lowdelay or af11"},
+
+    HEADING("Output"),
+    {"verbose", 'v', FLAG(log.verbose), IN_ALL | FOR_PROCESS, "tell of each connection"},
+    {"quiet", 0, FLAG(log.quiet), IN_ALL | FOR_PROCESS, "no start-up line"},
+    {"json", 0, FLAG(log.json), IN_ALL | FOR_PROCESS, "stats, events and results as JSON Lines"},
+    {"stats", 0, "T", VALUE_DURATION, AT(server.stats), MILLISECOND, UNITS_DURATION_MAX, IN_ALL | FOR_PROCESS, "totals and rates every T, and at exit"},
+    {"progress", 0, FLAG(rule.progress), IN_CONSOLE, "a bar with rate and time left"},
+    {"hexdump", 0, FLAG(rule.hexdump), IN_ALL, "show both directions on stderr"},
+
+    HEADING("The whole process"),
+    {"drain", 0, "T", VALUE_DEADLINE, AT(server.drain), 0, FOREVER, IN_SERVING | FOR_PROCESS, "on SIGTERM, let clients finish for T (5s)"},
+    {"workers", 0, "N|auto", VALUE_WORKERS, AT(server.workers), 1, SERVER_WORKERS_MAX, IN_SERVING | FOR_PROCESS, "threads that serve clients (1)"},
+    {"busy-poll", 0, PAUSE(server.busy_poll), IN_CONSOLE | IN_SERVING | FOR_PROCESS, "spin for T before sleeping"},
+    {"user", 0, WORD("NAME", server.user), IN_LISTEN | IN_SERVING | FOR_PROCESS, "become this user after binding"},
+    {"dry-run", 0, FLAG(server.dry_run), IN_ALL | FOR_PROCESS, "validate options, config and certificates"},
+    {"help", 'h', FLAG(help), IN_ALL | FOR_PROCESS, "print this help"},
+    {"version", 0, FLAG(version), IN_ALL | FOR_PROCESS, "print the version, and what was built in"},
+    HEADING(NULL),
+};
+// clang-format on
+
+_Static_assert(COUNT(option_specs) <= OPTION_SPECS_MAX, "raise OPTION_SPECS_MAX");

@@ -1,0 +1,154 @@
+/* From an option's word to its place in the settings. */
+#include "cli/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/units.h"
+#include "util/array.h"
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+static const char *const expectations[] = {
+    [VALUE_WORD] = "a value",
+    [VALUE_TEXT] = "text with no other escapes than \\r \\n \\t \\\\ \\xHH",
+    [VALUE_DURATION] = "a duration such as 250ms, 5s or 2m",
+    [VALUE_DEADLINE] = "a duration such as 250ms, 5s or 2m",
+    [VALUE_QUIT] = "a duration such as 250ms, 5s or 2m",
+    [VALUE_SIZE] = "a size such as 512, 64k or 10M",
+    [VALUE_COUNT] = "a number",
+    [VALUE_WORKERS] = "a number or auto",
+    [VALUE_MODE] = "an octal mode such as 660",
+    [VALUE_TOS] = "a type of service such as lowdelay, af11 or 0x10",
+    [VALUE_NETWORK] = "a network such as 10.0.0.0/8 or ::1",
+    [VALUE_PIN] = "sha256: and 64 hex digits",
+};
+
+struct phrase option_label(const struct option_spec *spec, bool is_long)
+{
+    struct phrase label;
+
+    if (is_long)
+        snprintf(label.text, sizeof label.text, "--%s", spec->name);
+    else
+        snprintf(label.text, sizeof label.text, "-%c", spec->letter);
+    return label;
+}
+
+static int64_t usable_cores(void)
+{
+#ifdef __linux__
+    cpu_set_t cores;
+
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        return CPU_COUNT(&cores);
+#endif
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static bool parse_choice(const char *choices, const char *word, int64_t *index)
+{
+    for (*index = 0; *choices != '\0'; ++*index) {
+        const size_t length = strcspn(choices, "|");
+
+        if (length == strlen(word) && strncmp(choices, word, length) == 0)
+            return true;
+        choices += length + (choices[length] == '|');
+    }
+    return false;
+}
+
+static bool parse_number(const struct option_spec *spec, const char *word, int64_t *value)
+{
+    switch (spec->kind) {
+    case VALUE_DEADLINE:
+        *value = FOREVER;
+        return strcmp(word, "forever") == 0 || units_duration(word, value);
+    case VALUE_QUIT:
+        if (!units_duration(word + (word[0] == '-'), value))
+            return false;
+        *value = word[0] == '-' ? UNSET : *value;
+        return true;
+    case VALUE_DURATION:
+        return units_duration(word, value);
+    case VALUE_SIZE:
+        return units_size(word, value);
+    case VALUE_TOS:
+        return units_tos(word, value);
+    case VALUE_WORKERS:
+        *value = usec_clamp(usable_cores(), spec->min, spec->max);
+        return strcmp(word, "auto") == 0 || units_number(word, 10, INT64_MAX, value);
+    default:
+        return units_number(word, spec->kind == VALUE_MODE ? 8 : 10, INT64_MAX, value);
+    }
+}
+
+static bool is_within(const struct option_spec *spec, int64_t value)
+{
+    return value >= spec->min && value <= spec->max;
+}
+
+static bool add_network(struct network_list *list, const struct network *network,
+                        struct fault *fault)
+{
+    struct network *items = array_make_room(list->items, list->count, sizeof *items);
+
+    if (items == NULL)
+        return FAIL_MEMORY(fault);
+    list->items = items;
+    items[list->count++] = *network;
+    return true;
+}
+
+static bool refuse(const struct option_spec *spec, const char *word, struct fault *fault)
+{
+    return FAIL_USAGE(fault, "'%.200s' is not %s", word, expectations[spec->kind]);
+}
+
+static bool store_text(const struct option_spec *spec, char *word, struct bytes *text,
+                       struct fault *fault)
+{
+    if (!units_unescape(word, text))
+        return refuse(spec, word, fault);
+    return is_within(spec, (int64_t)text->size) ||
+           FAIL_USAGE(fault, "the text must have %" PRId64 " to %" PRId64 " bytes", spec->min,
+                      spec->max);
+}
+
+static bool store(const struct option_spec *spec, char *word, void *place, struct fault *fault)
+{
+    struct network network;
+
+    switch (spec->kind) {
+    case VALUE_NONE:
+        return *(bool *)place = true;
+    case VALUE_WORD:
+        *(const char **)place = word;
+        return word[0] != '\0' || refuse(spec, word, fault);
+    case VALUE_TEXT:
+        return store_text(spec, word, place, fault);
+    case VALUE_PIN:
+        return units_pin(word, place) || refuse(spec, word, fault);
+    case VALUE_NETWORK:
+        return units_network(word, &network) ? add_network(place, &network, fault)
+                                             : refuse(spec, word, fault);
+    case VALUE_CHOICE:
+        return parse_choice(spec->value_name, word, place) ||
+               FAIL_USAGE(fault, "'%.200s' is not one of %s", word, spec->value_name);
+    default:
+        if (!parse_number(spec, word, place))
+            return refuse(spec, word, fault);
+        return is_within(spec, *(int64_t *)place) ||
+               FAIL_USAGE(fault, "'%.200s' is out of range", word);
+    }
+}
+
+bool option_store(const struct option_spec *spec, bool is_long, char *word, struct settings *settings,
+                  struct fault *fault)
+{
+    return store(spec, word, (char *)settings + spec->offset, fault) ||
+           FAIL_IN(fault, "%s", option_label(spec, is_long).text);
+}

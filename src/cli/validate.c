@@ -1,0 +1,146 @@
+#include "cli/validate.h"
+
+struct pair {
+    const char *first;
+    const char *second;
+};
+
+static const struct pair conflicts[] = {
+    {"ipv4", "ipv6"},   {"udp", "tls"},       {"insecure", "pin"}, {"insecure", "ca"},
+    {"pin", "ca"},      {"closed", "send"},   {"closed", "expect"}, {"closed", "hold"},
+    {"closed", "min-validity"},
+};
+
+/* The first needs the second. */
+static const struct pair dependencies[] = {
+    {"key", "cert"}, {"client-key", "client-cert"}, {"interval", "wait"}};
+
+static const struct {
+    enum scope need;
+    const char *words;
+} needs[] = {
+    {NEEDS_TLS, "a TLS address (tls://)"},
+    {NEEDS_TLS_TARGET, "a TLS address to connect to (tls:// or --tls)"},
+    {NEEDS_TLS_LISTENER, "a TLS address to listen on (tls:// or --tls)"},
+    {NEEDS_STREAMS, "stream sockets, not datagrams"},
+    {NEEDS_DATAGRAMS, "datagrams (-u)"},
+    {NEEDS_TCP, "a TCP address"},
+    {NEEDS_CLIENTS, "connections or flows, which a datagram echo doesn't have"},
+    {NEEDS_SOCKET_FILE, "a Unix socket's file to listen on"},
+    {NEEDS_IP_LISTENER, "an IP address to listen on"},
+};
+
+static const char *const mode_names[] = {
+    [MODE_CONNECT] = "connecting", [MODE_LISTEN] = "listen mode", [MODE_ECHO] = "echo",
+    [MODE_RELAY] = "a relay",      [MODE_EXEC] = "exec",          [MODE_CHECK] = "a check (-z)"};
+
+bool validate_pairs(const struct scan *scan, struct fault *fault)
+{
+    for (size_t i = 0; i < COUNT(conflicts); i++) {
+        if (scan_has(scan, conflicts[i].first) && scan_has(scan, conflicts[i].second))
+            return FAIL_USAGE(fault, "%s and %s can't be combined",
+                              scan_label(scan, conflicts[i].first).text,
+                              scan_label(scan, conflicts[i].second).text);
+    }
+    for (size_t i = 0; i < COUNT(dependencies); i++) {
+        if (scan_has(scan, dependencies[i].first) && !scan_has(scan, dependencies[i].second))
+            return FAIL_USAGE(fault, "--%s needs --%s", dependencies[i].first,
+                              dependencies[i].second);
+    }
+    return true;
+}
+
+static unsigned traits_of_address(const struct address *address, unsigned tls_trait)
+{
+    return (address->protocol == PROTOCOL_TLS ? NEEDS_TLS | tls_trait : 0) |
+           (address_is_datagram(address) ? NEEDS_DATAGRAMS : 0) |
+           (!address_is_datagram(address) && address->kind != ADDRESS_UNIX ? NEEDS_TCP : 0);
+}
+
+/* The needs that the rule meets. */
+static unsigned traits_of(const struct rule *rule)
+{
+    const struct address *listen = &rule->listen;
+    unsigned traits = 0;
+
+    for (size_t i = 0; i < rule->target_count; i++)
+        traits |= traits_of_address(&rule->targets[i].address, NEEDS_TLS_TARGET);
+    if (mode_listens(rule->mode))
+        traits |= traits_of_address(listen, NEEDS_TLS_LISTENER) |
+                  (listen->kind != ADDRESS_UNIX ? NEEDS_IP_LISTENER
+                   : listen->host[0] != '@'     ? NEEDS_SOCKET_FILE
+                                                : 0);
+    if ((traits & NEEDS_DATAGRAMS) == 0)
+        traits |= NEEDS_STREAMS;
+    return traits | ((traits & NEEDS_STREAMS) != 0 || rule->mode != MODE_ECHO ? NEEDS_CLIENTS : 0);
+}
+
+static bool validate_scope(const struct option_spec *spec, enum option_use use, enum mode mode,
+                           unsigned traits, struct fault *fault)
+{
+    const struct phrase label = option_label(spec, use == OPTION_LONG);
+
+    if ((spec->scope & 1U << mode) == 0)
+        return FAIL_USAGE(fault, "%s has no effect in %s", label.text, mode_names[mode]);
+    for (size_t i = 0; i < COUNT(needs); i++) {
+        if ((spec->scope & needs[i].need & ~traits) != 0)
+            return FAIL_USAGE(fault, "%s needs %s", label.text, needs[i].words);
+    }
+    return true;
+}
+
+static bool validate_target(const struct rule *rule, const struct address *target,
+                            struct fault *fault)
+{
+    const struct tls_options *tls = &rule->options.tls;
+
+    if (target->kind != ADDRESS_UNIX)
+        return true;
+    if (rule->options.proxy.kind != PROXY_NONE)
+        return FAIL_USAGE(fault, "-x: a proxy can't reach the Unix socket %s", target->host);
+    return target->protocol != PROTOCOL_TLS || tls->server_name != NULL || tls->pin.is_set ||
+           tls->insecure ||
+           FAIL_USAGE(fault, "%s has no name to verify: give --server-name or --pin",
+                      address_name(target).text);
+}
+
+static bool validate_proxy_user(const char *user, struct fault *fault)
+{
+    if (user != NULL && strchr(user, ':') != NULL)
+        return FAIL_USAGE(fault, "-P takes only the user; the password comes from "
+                                 "AERELAY_PROXY_PASSWORD or a prompt");
+    return user == NULL || strlen(user) <= PROXY_CREDENTIAL_MAX ||
+           FAIL_USAGE(fault, "-P: a user name has %d bytes at most", PROXY_CREDENTIAL_MAX);
+}
+
+bool validate_rule(const struct scan *scan, const struct rule *rule, struct fault *fault)
+{
+    const unsigned traits = traits_of(rule);
+
+    for (size_t i = 0; option_specs[i].help != NULL; i++) {
+        if (scan->uses[i] != OPTION_UNUSED &&
+            !validate_scope(&option_specs[i], scan->uses[i], rule->mode, traits, fault))
+            return false;
+    }
+    for (size_t i = 0; i < rule->target_count; i++) {
+        if (!validate_target(rule, &rule->targets[i].address, fault))
+            return false;
+    }
+    if (rule->options.rate != UNSET && mode_serves(rule->mode) && (traits & NEEDS_STREAMS) == 0)
+        return FAIL_USAGE(fault, "--rate needs stream sockets here: datagrams can't be held back");
+    return validate_proxy_user(rule->options.proxy.user, fault);
+}
+
+bool validate_places(const struct scan *scan, bool is_command_line, struct fault *fault)
+{
+    for (size_t i = 0; option_specs[i].help != NULL; i++) {
+        const struct option_spec *spec = &option_specs[i];
+
+        if (scan->uses[i] != OPTION_UNUSED && ((spec->scope & FOR_PROCESS) != 0) != is_command_line)
+            return FAIL_USAGE(fault, "%s belongs %s",
+                              option_label(spec, scan->uses[i] == OPTION_LONG).text,
+                              is_command_line ? "to a rule in the config file"
+                                              : "on the command line: it is for the whole process");
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* The limit on open descriptors, and how it is shared out. */
+#ifndef SERVER_DESCRIPTORS_H
+#define SERVER_DESCRIPTORS_H
+
+#include <sys/resource.h>
+
+struct descriptor_limit {
+    struct rlimit inherited;
+    long usable; /* by the event loop */
+};
+
+/* Raises the soft limit to the hard one. */
+struct descriptor_limit descriptors_raise(void);
+void descriptors_restore(const struct descriptor_limit *limit);
+
+/* Kernel pipes for each of that many loops. */
+unsigned descriptors_pipes(const struct descriptor_limit *limit, long loops);
+
+/* What is left for clients, now that all else is open. Marks inherited descriptors close-on-exec.
+ */
+long descriptors_spare(const struct descriptor_limit *limit, long loops);
+
+#endif

@@ -1,0 +1,153 @@
+#include "server/server.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "mode/prepare.h"
+#include "server/privileges.h"
+#include "server/serving.h"
+#include "server/signals.h"
+
+struct server {
+    const struct server_options *options;
+    struct worker worker;
+    struct job *job;
+    struct signals signals;
+    struct timer stats;
+    struct timer max_time;
+    struct stats_meter meter;
+    bool is_draining;
+    int fatal_signal;
+};
+
+static void report(struct server *server)
+{
+    struct job *job = server->job;
+    struct totals totals = {{0}};
+
+    if (job->ops->report != NULL) {
+        job->ops->report(job);
+        return;
+    }
+    stats_collect(&totals, &job->tally);
+    stats_report(job_log(job), &server->meter, NULL, &totals);
+}
+
+static void on_stats(struct timer *timer)
+{
+    struct server *server = OWNER(timer, struct server, stats);
+
+    report(server);
+    timer_start(timer, server->options->stats);
+}
+
+static void on_max_time(struct timer *timer)
+{
+    struct server *server = OWNER(timer, struct server, max_time);
+
+    if (!server->job->is_done)
+        fault_record(&server->job->fault, STATUS_TIMEOUT, 0, "timed out: --max-time %s is over",
+                     text_duration(server->options->max_time).text);
+    server->job->is_done = true;
+}
+
+/* For a server, being told to stop is the usual end. Any other job was interrupted. */
+static void on_signal(struct signals *signals, int number)
+{
+    struct server *server = OWNER(signals, struct server, signals);
+    struct job *job = server->job;
+
+    if (job->is_done)
+        return;
+    if (number == SIGUSR1) {
+        report(server);
+    } else if (number == SIGHUP && job->ops->reload != NULL) {
+        job->ops->reload(job);
+    } else if (number == SIGTERM && job->ops->drain != NULL && !server->is_draining) {
+        server->is_draining = true;
+        job->ops->drain(job);
+    } else {
+        server->fatal_signal = job->ops->drain != NULL ? 0 : number;
+        job->is_done = true;
+    }
+}
+
+static bool start(struct server *server)
+{
+    const struct server_options *options = server->options;
+    struct job *job = server->job;
+
+    if (!signals_start(&server->signals, &server->worker.loop, job->ops->reload != NULL, on_signal))
+        return FAIL_ERRNO(&job->fault, STATUS_REFUSED, errno, "can't watch for signals");
+    stats_meter_init(&server->meter);
+    timer_init(&server->stats, server->worker.loop.ae, on_stats);
+    timer_init(&server->max_time, server->worker.loop.ae, on_max_time);
+    if (!timer_start(&server->stats, options->stats != UNSET ? options->stats : FOREVER) ||
+        !timer_start(&server->max_time, options->max_time != UNSET ? options->max_time : FOREVER))
+        return FAIL_MEMORY(&job->fault);
+    return (job->ops->bind == NULL || job->ops->bind(job)) &&
+           privileges_drop(options->user, &job->fault) && job->ops->start(job);
+}
+
+/* With several workers the main thread only accepts, and must not spin away their cores. */
+static void run_job(struct server *server, struct fault *fault)
+{
+    const struct server_options *options = server->options;
+    struct job *job = server->job;
+    const bool started = start(server);
+
+    if (started && !loop_run(&server->worker.loop, &job->is_done,
+                             options->workers == 1 ? usec_max(options->busy_poll, 0) : 0))
+        fault_record(&job->fault, STATUS_BROKEN, errno, "the event loop failed");
+    job->ops->stop(job);
+    if (started && options->stats != UNSET)
+        report(server);
+    *fault = job->fault;
+    job->ops->destroy(job);
+    signals_stop(&server->signals);
+}
+
+static struct job *new_job(struct worker *worker, struct serving_setup setup)
+{
+    const struct rule *first = setup.rules->rules[0];
+
+    if (mode_serves(first->mode))
+        return serving_new(worker, setup);
+    return first->mode == MODE_CHECK ? check_new(worker, first, setup.limit->usable)
+                                     : console_new(worker, first);
+}
+
+static int run_rules(struct serving_setup setup, struct log *log, struct fault *fault)
+{
+    const struct descriptor_limit limit = descriptors_raise();
+    struct server server = {.options = setup.options};
+
+    setup.limit = &limit;
+    if (worker_init(&server.worker, 0, log, descriptors_pipes(&limit, 1), fault)) {
+        server.job = new_job(&server.worker, setup);
+        if (server.job != NULL)
+            run_job(&server, fault);
+        else
+            fault_record(fault, STATUS_REFUSED, 0, "out of memory");
+    }
+    worker_destroy(&server.worker);
+    descriptors_restore(&limit);
+    return server.fatal_signal;
+}
+
+int server_run(const struct server_options *options, struct rule_set *rules,
+               struct rule_loader loader, struct log *log, struct fault *fault)
+{
+    struct tls_commons commons = {0};
+    const bool is_valid =
+        privileges_check(options->user, fault) && prepare_rules(rules, &commons, fault);
+    int fatal_signal = 0;
+
+    if (is_valid && !options->dry_run)
+        fatal_signal =
+            run_rules((struct serving_setup){options, NULL, rules, loader, &commons}, log, fault);
+    else if (is_valid && !log->options.quiet)
+        log_notice(log, "valid", "%zu rule%s valid", rules->count, rules->count > 1 ? "s are" : " is");
+    tls_commons_destroy(&commons);
+    return fatal_signal;
+}

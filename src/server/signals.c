@@ -1,0 +1,93 @@
+#include "server/signals.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "util/fd.h"
+
+/* A handler has no argument to carry these. */
+static atomic_int bell = -1;
+static atomic_bool ending;
+
+static void ring(int number)
+{
+    const int error = errno;
+    const unsigned char byte = (unsigned char)number;
+    const ssize_t ignored = write(bell, &byte, 1);
+
+    (void)ignored; /* a full pipe will wake the loop anyway */
+    errno = error;
+}
+
+static void ring_for_the_end(int number)
+{
+    ending = true;
+    ring(number);
+}
+
+static void set_action(int number, void (*handler)(int), int flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+
+    sigemptyset(&action.sa_mask);
+    sigaction(number, &action, NULL);
+}
+
+static void catch_unless_ignored(int number)
+{
+    struct sigaction current;
+
+    if (sigaction(number, NULL, &current) == 0 && current.sa_handler != SIG_IGN)
+        set_action(number, ring_for_the_end, SA_RESTART);
+}
+
+static void on_bell(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct signals *signals = data;
+    unsigned char number = 0;
+
+    if (read(fd, &number, 1) == 1)
+        signals->on_signal(signals, number);
+}
+
+const atomic_bool *signals_ending(void)
+{
+    return &ending;
+}
+
+void signals_ignore_write_errors(bool ignore)
+{
+    set_action(SIGPIPE, ignore ? SIG_IGN : SIG_DFL, 0);
+    set_action(SIGXFSZ, ignore ? SIG_IGN : SIG_DFL, 0);
+}
+
+bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,
+                   void (*on_signal)(struct signals *signals, int number))
+{
+    *signals = (struct signals){loop, {-1, -1}, on_signal};
+    if (!fd_nonblocking_pipe(signals->pipe) ||
+        !loop_watch(loop, signals->pipe[0], AE_READABLE, on_bell, signals))
+        return false;
+    bell = signals->pipe[1];
+    set_action(SIGTERM, ring_for_the_end, SA_RESTART);
+    set_action(SIGUSR1, ring, SA_RESTART);
+    catch_unless_ignored(SIGINT);
+    if (hangup_reloads)
+        set_action(SIGHUP, ring, SA_RESTART);
+    else
+        catch_unless_ignored(SIGHUP);
+    return true;
+}
+
+void signals_stop(struct signals *signals)
+{
+    bell = -1;
+    loop_unwatch(signals->loop, signals->pipe[0]);
+    fd_close(&signals->pipe[0]);
+    fd_close(&signals->pipe[1]);
+}
+
+void signals_reap_children(void)
+{
+    set_action(SIGCHLD, SIG_DFL, SA_NOCLDWAIT);
+}
