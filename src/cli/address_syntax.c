@@ -18,14 +18,22 @@ struct scheme {
 
 /* Any other scheme of a URL is TCP, at the port that the services database has for it. */
 static const struct scheme schemes[] = {
-    {"tcp", PROTOCOL_STREAM, 0},          {"udp", PROTOCOL_DATAGRAM, 0},
-    {"tls", PROTOCOL_TLS, 0},             {"http", PROTOCOL_STREAM, 80},
-    {"https", PROTOCOL_TLS, 443},         {"ws", PROTOCOL_STREAM, 80},
-    {"wss", PROTOCOL_TLS, 443},           {"postgres", PROTOCOL_STREAM, 5432},
-    {"postgresql", PROTOCOL_STREAM, 5432}, {"mysql", PROTOCOL_STREAM, 3306},
-    {"redis", PROTOCOL_STREAM, 6379},     {"rediss", PROTOCOL_TLS, 6379},
-    {"amqp", PROTOCOL_STREAM, 5672},      {"amqps", PROTOCOL_TLS, 5671},
-    {"mongodb", PROTOCOL_STREAM, 27017},  {"ldaps", PROTOCOL_TLS, 636},
+    {"tcp", PROTOCOL_STREAM, 0},
+    {"udp", PROTOCOL_DATAGRAM, 0},
+    {"tls", PROTOCOL_TLS, 0},
+    {"http", PROTOCOL_STREAM, 80},
+    {"https", PROTOCOL_TLS, 443},
+    {"ws", PROTOCOL_STREAM, 80},
+    {"wss", PROTOCOL_TLS, 443},
+    {"postgres", PROTOCOL_STREAM, 5432},
+    {"postgresql", PROTOCOL_STREAM, 5432},
+    {"mysql", PROTOCOL_STREAM, 3306},
+    {"redis", PROTOCOL_STREAM, 6379},
+    {"rediss", PROTOCOL_TLS, 6379},
+    {"amqp", PROTOCOL_STREAM, 5672},
+    {"amqps", PROTOCOL_TLS, 5671},
+    {"mongodb", PROTOCOL_STREAM, 27017},
+    {"ldaps", PROTOCOL_TLS, 636},
 };
 
 /* The rest of the word after the prefix, or NULL. */
@@ -55,7 +63,8 @@ static bool parse_range(struct address *address, const char *word)
     const size_t length = strspn(word, "0123456789");
     char first[sizeof "65535"] = "";
 
-    if (length == 0 || length >= sizeof first || word[length] != '-' || !is_number(word + length + 1))
+    if (length == 0 || length >= sizeof first || word[length] != '-' ||
+        !is_number(word + length + 1))
         return false;
     return parse_one_port(memcpy(first, word, length), "", &address->port) &&
            parse_one_port(word + length + 1, "", &address->last_port);
@@ -149,12 +158,14 @@ static bool parse_url(struct address *address, const char *rest, const char *sch
 {
     const size_t authority = strcspn(rest, "/?#");
     const char *colon = memchr(rest, ':', authority);
-    const bool is_cut_short = colon != NULL && rest[0] != '[' && memchr(rest, '@', authority) == NULL &&
+    const bool is_cut_short = colon != NULL && rest[0] != '[' &&
+                              memchr(rest, '@', authority) == NULL &&
                               colon + 1 + strspn(colon + 1, "0123456789") != rest + authority;
     const char *host = rest;
     bool lacks_port = false;
 
-    for (const char *next = rest; *next != '\0' && (is_cut_short || next < rest + authority); next++)
+    for (const char *next = rest; *next != '\0' && (is_cut_short || next < rest + authority);
+         next++)
         host = *next == '@' ? next + 1 : host;
     if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, ROLE_CHECKED,
                              &lacks_port, fault))
@@ -228,6 +239,7 @@ bool address_parse(struct address *address, const char *word, struct address_syn
     if (scheme.name != NULL && scheme.port == 0)
         return parse_place(address, rest, syntax, true, lacks_port, fault);
     if (syntax.role != ROLE_CHECKED)
-        return FAIL_USAGE(fault, "'%s://' is not tcp://, udp:// or tls://; only -z takes URLs", name);
+        return FAIL_USAGE(fault, "'%s://' is not tcp://, udp:// or tls://; only -z takes URLs",
+                          name);
     return parse_url(address, rest, name, scheme.port, fault);
 }

@@ -26,9 +26,11 @@ static bool read_line(struct config_reader *reader, struct fault *fault)
     reader->line++;
     while ((next = getc(reader->file)) != EOF && next != '\n' && next != '\r') {
         if (next == '\0')
-            return FAIL_USAGE(fault, "a NUL byte: the file must be UTF-8 text, not UTF-16 or binary");
+            return FAIL_USAGE(fault,
+                              "a NUL byte: the file must be UTF-8 text, not UTF-16 or binary");
         if (length == CONFIG_LINE_MAX)
-            return FAIL_USAGE(fault, "the line is too long: the limit is %d bytes", CONFIG_LINE_MAX);
+            return FAIL_USAGE(fault, "the line is too long: the limit is %d bytes",
+                              CONFIG_LINE_MAX);
         reader->text[length++] = (char)next;
         if (length == strlen(BOM) && memcmp(reader->text, BOM, length) == 0)
             length = 0;
@@ -55,7 +57,8 @@ static bool cut_word(char **cursor, struct fault *fault)
     for (; *from != '\0' && (quote != '\0' || strchr(BLANKS, *from) == NULL); from++) {
         if (is_escape(from, quote)) {
             if (*++from == '\0')
-                return FAIL_USAGE(fault, "a backslash at the end: a rule can't go on in the next line");
+                return FAIL_USAGE(fault,
+                                  "a backslash at the end: a rule can't go on in the next line");
             *to++ = *from;
         } else if (*from == quote) {
             quote = '\0';

@@ -103,8 +103,8 @@ static bool parse_client(struct rule *rule, const struct scan *scan, struct word
     rule->mode = checks ? MODE_CHECK : MODE_CONNECT;
     if (words.count == 0)
         return FAIL_USAGE(fault, "%s needs an address (see --help)", checks ? "-z" : "it");
-    return parse_targets(rule, words, syntax_of(&scan->settings, checks ? ROLE_CHECKED : ROLE_TARGET),
-                         fault) &&
+    return parse_targets(rule, words,
+                         syntax_of(&scan->settings, checks ? ROLE_CHECKED : ROLE_TARGET), fault) &&
            parse_source(rule, &scan->settings, fault);
 }
 

@@ -6,7 +6,10 @@
 #include "util/matcher.h"
 
 #define AT(member) offsetof(struct settings, member)
-#define HEADING(text) {NULL, 0, NULL, VALUE_NONE, 0, 0, 0, 0, text}
+#define HEADING(text)                               \
+    {                                               \
+        NULL, 0, NULL, VALUE_NONE, 0, 0, 0, 0, text \
+    }
 #define FLAG(member) NULL, VALUE_NONE, AT(member), 0, 0
 #define WORD(name, member) name, VALUE_WORD, AT(member), 0, 0
 #define CHOICE(choices, member) choices, VALUE_CHOICE, AT(member), 0, 0

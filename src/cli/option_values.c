@@ -146,8 +146,8 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
     }
 }
 
-bool option_store(const struct option_spec *spec, bool is_long, char *word, struct settings *settings,
-                  struct fault *fault)
+bool option_store(const struct option_spec *spec, bool is_long, char *word,
+                  struct settings *settings, struct fault *fault)
 {
     return store(spec, word, (char *)settings + spec->offset, fault) ||
            FAIL_IN(fault, "%s", option_label(spec, is_long).text);

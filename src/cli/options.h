@@ -81,7 +81,7 @@ extern const struct option_spec option_specs[];
 struct phrase option_label(const struct option_spec *spec, bool is_long);
 
 /* May rewrite the word in place. */
-bool option_store(const struct option_spec *spec, bool is_long, char *word, struct settings *settings,
-                  struct fault *fault);
+bool option_store(const struct option_spec *spec, bool is_long, char *word,
+                  struct settings *settings, struct fault *fault);
 
 #endif

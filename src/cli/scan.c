@@ -92,9 +92,9 @@ static bool take_option(struct scan *scan, const char *word, int code, struct fa
     const struct option_spec *spec = find_spec(word, letter);
 
     if (spec == NULL)
-        return refuse_unknown(is_long || letter <= ' ' || letter > '~' ? word
-                                                                       : (char[]){'-', (char)letter, 0},
-                              fault);
+        return refuse_unknown(
+            is_long || letter <= ' ' || letter > '~' ? word : (char[]){'-', (char)letter, 0},
+            fault);
     if (is_malformed)
         return FAIL_USAGE(fault, "%s %s value", option_label(spec, is_long).text,
                           spec->kind == VALUE_NONE ? "takes no" : "needs a");
@@ -104,11 +104,14 @@ static bool take_option(struct scan *scan, const char *word, int code, struct fa
 
 static struct settings default_settings(const struct rule_options *rule)
 {
-    return (struct settings){
-        .rule = *rule,
-        .server = {.stats = UNSET, .max_time = UNSET, .drain = UNSET, .busy_poll = UNSET, .workers = 1},
-        .proxy_kind = UNSET,
-        .send_proxy = UNSET};
+    return (struct settings){.rule = *rule,
+                             .server = {.stats = UNSET,
+                                        .max_time = UNSET,
+                                        .drain = UNSET,
+                                        .busy_poll = UNSET,
+                                        .workers = 1},
+                             .proxy_kind = UNSET,
+                             .send_proxy = UNSET};
 }
 
 /* Operands move to the front, into places that getopt_long is done with. */

@@ -65,16 +65,18 @@ static bool parse_quantity(const char *word, const struct unit *unit, int64_t ma
 
 bool units_duration(const char *word, usec *value)
 {
-    static const struct unit units[] = {{"", SECOND}, {"us", 1},   {"ms", MILLISECOND}, {"s", SECOND},
-                                        {"m", MINUTE}, {"h", HOUR}, {"d", DAY},          {NULL, 0}};
+    static const struct unit units[] = {{"", SECOND},  {"us", 1},     {"ms", MILLISECOND},
+                                        {"s", SECOND}, {"m", MINUTE}, {"h", HOUR},
+                                        {"d", DAY},    {NULL, 0}};
 
     return parse_quantity(word, units, UNITS_DURATION_MAX, value);
 }
 
 bool units_size(const char *word, int64_t *value)
 {
-    static const struct unit units[] = {{"", 1},        {"k", 1 << 10}, {"K", 1 << 10}, {"m", 1 << 20},
-                                        {"M", 1 << 20}, {"g", 1 << 30}, {"G", 1 << 30}, {NULL, 0}};
+    static const struct unit units[] = {{"", 1},        {"k", 1 << 10}, {"K", 1 << 10},
+                                        {"m", 1 << 20}, {"M", 1 << 20}, {"g", 1 << 30},
+                                        {"G", 1 << 30}, {NULL, 0}};
 
     return parse_quantity(word, units, SIZE_LIMIT, value);
 }
@@ -96,8 +98,8 @@ static bool parse_code_point(const char *word, int64_t *value)
 bool units_tos(const char *word, int64_t *value)
 {
     static const struct unit keywords[] = {
-        {"critical", 0xa0},   {"inetcontrol", 0xc0}, {"netcontrol", 0xe0},  {"lowcost", 0x02},
-        {"lowdelay", 0x10},   {"throughput", 0x08},  {"reliability", 0x04}, {"ef", 0xb8}};
+        {"critical", 0xa0}, {"inetcontrol", 0xc0}, {"netcontrol", 0xe0},  {"lowcost", 0x02},
+        {"lowdelay", 0x10}, {"throughput", 0x08},  {"reliability", 0x04}, {"ef", 0xb8}};
     const bool is_hex = strncmp(word, "0x", 2) == 0;
 
     for (size_t i = 0; i < COUNT(keywords); i++) {

@@ -6,9 +6,9 @@ struct pair {
 };
 
 static const struct pair conflicts[] = {
-    {"ipv4", "ipv6"},   {"udp", "tls"},       {"insecure", "pin"}, {"insecure", "ca"},
-    {"pin", "ca"},      {"closed", "send"},   {"closed", "expect"}, {"closed", "hold"},
-    {"closed", "min-validity"},
+    {"ipv4", "ipv6"},     {"udp", "tls"},     {"insecure", "pin"},
+    {"insecure", "ca"},   {"pin", "ca"},      {"closed", "send"},
+    {"closed", "expect"}, {"closed", "hold"}, {"closed", "min-validity"},
 };
 
 /* The first needs the second. */

@@ -220,7 +220,7 @@ static void wake(struct bridge *bridge, struct pump *pump, int fd, int mask)
     if ((io_mask(pump->wait) & mask) != 0 && stream_has_descriptor(pump_awaited(pump), fd)) {
         run_pump(bridge, pump);
     } else if (watches_reader(pump) && pump->sink->fd == fd && (mask & AE_READABLE) != 0 &&
- fd_poll(fd, POLLIN, 0) != 0) {
+               fd_poll(fd, POLLIN, 0) != 0) {
         const struct io_result result = stream_flush(pump->sink);
 
         note_reader_left(bridge, pump, result.state == IO_ERROR ? result.error : 0);
@@ -322,13 +322,14 @@ void bridge_stop(struct bridge *bridge, enum bridge_reason reason, bool abort)
     bridge->hooks->on_end(bridge, reason, abort);
 }
 
-void bridge_finish(struct bridge *bridge)
+bool bridge_finish(struct bridge *bridge)
 {
     if (bridge->phase != BRIDGE_OPEN)
-        return;
+        return true;
     bridge->phase = BRIDGE_FINISHING;
     pump_stop(&bridge->out);
     bridge->timer_due = timer_start(&bridge->timer, 0) ? 0 : FOREVER;
+    return bridge->timer_due == 0;
 }
 
 usec bridge_silence(struct bridge *bridge)

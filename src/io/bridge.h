@@ -59,8 +59,9 @@ void bridge_join(struct bridge *bridge, struct stream *peer, struct stream *sink
 void bridge_start(struct bridge *bridge);
 void bridge_stop(struct bridge *bridge, enum bridge_reason reason, bool abort);
 
-/* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. */
-void bridge_finish(struct bridge *bridge);
+/* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. False when memory
+ * is short: unless a hook is the caller, the bridge must then be stopped. */
+bool bridge_finish(struct bridge *bridge);
 
 /* How long nothing has moved. A send queue that drains counts, but is only seen by asking: call
  * this a few times within any limit that it is compared to. */

@@ -21,9 +21,10 @@ static void add_purpose(struct text *text, const struct rule *rule)
 
 static void add_service(struct text *text, const struct rule *rule, const struct listener *listener)
 {
-    text_add(text, " (%s", rule->server_tls != NULL                     ? "TLS "
-                           : address_is_datagram(&listener->address) ? "datagram "
-                                                                     : "");
+    text_add(text, " (%s",
+             rule->server_tls != NULL                  ? "TLS "
+             : address_is_datagram(&listener->address) ? "datagram "
+                                                       : "");
     add_purpose(text, rule);
     if (rule->secret != NULL)
         text_add(text, "; on loopback only, since %s: write :%u to publish it", rule->secret,
@@ -46,7 +47,8 @@ void announce_listener(struct log *log, const struct rule *rule, const struct li
     text_add(&fields, ",\"port\":%u", listener->address.port);
     log_add_field(&fields, "address", address_name(&listener->address).text);
     if (chose_port || log->options.verbose || (serves && !log->options.quiet))
-        log_write(log, (struct log_entry){"listening", LOG_PLAIN, members}, "Listening on %s", line);
+        log_write(log, (struct log_entry){"listening", LOG_PLAIN, members}, "Listening on %s",
+                  line);
 }
 
 void announce_pin(struct log *log, const struct rule *rule)

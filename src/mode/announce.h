@@ -15,6 +15,7 @@ void announce_connection(struct log *log, const struct rule *rule, const struct 
 void announce_tls(struct log *log, struct stream *stream);
 
 /* "Connection to ... succeeded!", for an opening that did. */
-void announce_add_success(struct text *text, const struct rule *rule, const struct opening *opening);
+void announce_add_success(struct text *text, const struct rule *rule,
+                          const struct opening *opening);
 
 #endif

@@ -14,9 +14,9 @@ static bool claim(struct target *target)
 {
     usec until = target->down_until;
 
-    return until == 0 || (clock_now() >= until &&
-                          atomic_compare_exchange_strong(&target->down_until, &until,
-                                                         clock_now() + SKIP_FOR));
+    return until == 0 ||
+           (clock_now() >= until &&
+            atomic_compare_exchange_strong(&target->down_until, &until, clock_now() + SKIP_FOR));
 }
 
 /* The turn of a target that is down is spent, or its neighbour would get a double share. */
@@ -24,7 +24,8 @@ struct balance_tour balance_begin(struct rule *rule)
 {
     struct balance_tour tour = {0};
 
-    for (size_t i = 0; rule->options.balance == BALANCE_ROUND_ROBIN && i < rule->target_count; i++) {
+    for (size_t i = 0; rule->options.balance == BALANCE_ROUND_ROBIN && i < rule->target_count;
+         i++) {
         tour.start = rule->turn++ % rule->target_count;
         if (!is_skipped(&rule->targets[tour.start]))
             break;

@@ -122,7 +122,8 @@ static void converse(struct console *console, struct stream *peer, bool is_tls)
         .desk = &console->desk,
         .listener = rule->options.keep_open && !connects ? &console->listener : NULL,
         .name = name_peer(console),
-        .is_local = is_on_this_host(peer, connects ? &console->opening.dial.peer : &console->client),
+        .is_local =
+            is_on_this_host(peer, connects ? &console->opening.dial.peer : &console->client),
         .is_tls = is_tls,
         .done = on_conversation_end};
     if (!desk_open(&console->desk, rule, &conversation->fault)) {

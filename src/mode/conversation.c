@@ -30,7 +30,8 @@ static bool stdin_is_idle(const struct conversation *conversation)
 
     return bridge->out.bytes == 0 && bridge->out.state == PUMP_READING &&
            bridge->out.wait == IO_WANT_READ && bridge->in.bytes > 0 &&
-           !options_of(conversation)->await_input && !inherited_has_input(&conversation->desk->input);
+           !options_of(conversation)->await_input &&
+           !inherited_has_input(&conversation->desk->input);
 }
 
 static bool is_finished(const struct conversation *conversation)
@@ -56,7 +57,7 @@ static void on_change(struct bridge *bridge)
     } else if (bridge->in.source_ended && pump_is_moving(&bridge->out)) {
         if (desk->is_file && conversation->is_local)
             desk->source->splices = false;
-        if (desk->output.way == INHERITED_SOCKET && !options_of(conversation)->keep_open)
+        if (desk->shares_output && !options_of(conversation)->keep_open)
             stream_shutdown(desk->sink, true);
     }
     timer_start(&conversation->watch, 0);
@@ -113,6 +114,14 @@ static void hint(struct conversation *conversation)
                conversation->name.text);
 }
 
+/* Always false. */
+static bool stop_for_memory(struct conversation *conversation)
+{
+    fault_record(&conversation->fault, STATUS_BROKEN, ENOMEM, "%s", conversation->name.text);
+    bridge_stop(&conversation->bridge, BRIDGE_STOPPED, true);
+    return false;
+}
+
 /* False if that was the end of the bridge. */
 static bool heed_silence(struct conversation *conversation, usec silence)
 {
@@ -130,8 +139,8 @@ static bool heed_silence(struct conversation *conversation, usec silence)
     }
     if (timed_out || silence >= quit_limit(conversation) ||
         (silence >= yield_limit(conversation) && has_waiting_client(conversation->listener)))
-        bridge_finish(bridge);
-    else if (silence >= hint_limit(conversation))
+        return bridge_finish(bridge) || stop_for_memory(conversation);
+    if (silence >= hint_limit(conversation))
         hint(conversation);
     return true;
 }
@@ -272,18 +281,16 @@ void conversation_start(struct conversation *conversation, struct stream *peer, 
     bridge_join(bridge, peer, desk->sink, desk->source);
     conversation->quit_after = choose_quit_after(conversation);
     bridge->out.eof = choose_stdin_eof(conversation);
-    if (options->keep_open || desk->output.way == INHERITED_SOCKET)
+    if (options->keep_open || desk->shares_output)
         bridge->in.eof = PUMP_EOF_KEEP;
     if (options->idle_timeout != UNSET)
         bridge->idle_timeout = options->idle_timeout;
     if (desk->is_file && !may_lend_pages(conversation))
         desk->source->splices = false;
-    if (has_layers && timer_start(&conversation->watch, 0)) {
+    if (has_layers && timer_start(&conversation->watch, 0))
         bridge_start(bridge);
-        return;
-    }
-    fault_record(&conversation->fault, STATUS_BROKEN, ENOMEM, "%s", conversation->name.text);
-    bridge_stop(bridge, BRIDGE_STOPPED, true);
+    else
+        stop_for_memory(conversation);
 }
 
 void conversation_cancel(struct conversation *conversation)
@@ -294,6 +301,6 @@ void conversation_cancel(struct conversation *conversation)
         return;
     conversation->done = NULL;
     bridge_stop(&conversation->bridge, BRIDGE_STOPPED,
-                bridge_has_undelivered(out) ||
-                    (out->bytes > 0 && !out->source_ended && !conversation->desk->input.is_terminal));
+                bridge_has_undelivered(out) || (out->bytes > 0 && !out->source_ended &&
+                                                !conversation->desk->input.is_terminal));
 }

@@ -28,14 +28,19 @@ static bool add_layers(struct stream **source, const struct rule *rule)
            rule_wrap_source(rule, source);
 }
 
-static void measure_input(struct desk *desk)
+static void inspect(struct desk *desk)
 {
     const off_t position = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    struct stat status;
+    struct stat input = {0};
+    struct stat output = {0};
 
-    desk->is_file = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
-    if (desk->is_file && position >= 0 && position < status.st_size)
-        desk->size = (uint64_t)(status.st_size - position);
+    fstat(STDIN_FILENO, &input);
+    fstat(STDOUT_FILENO, &output);
+    desk->shares_output =
+        S_ISSOCK(output.st_mode) && !(S_ISSOCK(input.st_mode) && input.st_ino == output.st_ino);
+    desk->is_file = S_ISREG(input.st_mode);
+    if (desk->is_file && position >= 0 && position < input.st_size)
+        desk->size = (uint64_t)(input.st_size - position);
 }
 
 bool desk_open(struct desk *desk, const struct rule *rule, struct fault *fault)
@@ -46,15 +51,14 @@ bool desk_open(struct desk *desk, const struct rule *rule, struct fault *fault)
         desk->source = open_stream(&desk->input, STDIN_FILENO);
     if (desk->source == NULL || !add_layers(&desk->source, rule))
         return FAIL_ERRNO(fault, STATUS_BROKEN, errno, "stdin");
-    measure_input(desk);
+    inspect(desk);
     desk->sink = open_stream(&desk->output, STDOUT_FILENO);
     return desk->sink != NULL || FAIL_ERRNO(fault, STATUS_BROKEN, errno, "stdout");
 }
 
-/* A socket holds nothing back, and shutting it would silence the shell that shares it. */
 struct io_result desk_flush(struct desk *desk)
 {
-    if (desk->sink == NULL || desk->output.way == INHERITED_SOCKET)
+    if (desk->sink == NULL || desk->shares_output)
         return io_moved(0);
     return stream_shutdown(desk->sink, true);
 }

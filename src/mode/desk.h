@@ -10,6 +10,8 @@ struct desk {
     struct stream *source; /* with the layers that the options ask for; NULL until it is open */
     struct stream *sink;
     bool is_file;        /* stdin is a regular file */
+    bool shares_output;  /* stdout is a socket of its own, which a shutdown would silence for the
+                          * shell too */
     uint64_t size;       /* what is left of it */
     uint64_t bytes_sent; /* to earlier clients */
 };

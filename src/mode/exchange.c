@@ -212,7 +212,8 @@ struct exchange *exchange_new(struct worker *worker, const struct listener *list
 
     if (exchange == NULL)
         return NULL;
-    *exchange = (struct exchange){.hub = {.worker = worker, .ledger = ledger}, .listener = listener};
+    *exchange =
+        (struct exchange){.hub = {.worker = worker, .ledger = ledger}, .listener = listener};
     flow_table_init(&exchange->hub.table);
     timer_init(&exchange->expiry, worker->loop.ae, expire);
     for (size_t i = 0; i < listener->count; i++)

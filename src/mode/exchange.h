@@ -7,8 +7,8 @@
 
 struct exchange;
 
-/* Borrows the listener and the ledger. It needs a rule before the loop's next turn. NULL when memory
- * is short. */
+/* Borrows the listener and the ledger. It needs a rule before the loop's next turn. NULL when
+ * memory is short. */
 struct exchange *exchange_new(struct worker *worker, const struct listener *listener,
                               struct ledger *ledger);
 

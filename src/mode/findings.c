@@ -6,7 +6,8 @@
 
 bool findings_init(struct findings *findings, const struct rule *rule, struct log *log)
 {
-    *findings = (struct findings){log, rule, calloc(rule->target_count, sizeof(struct finding)), 0, 0};
+    *findings =
+        (struct findings){log, rule, calloc(rule->target_count, sizeof(struct finding)), 0, 0};
     for (size_t i = 0; findings->items != NULL && i < rule->target_count; i++) {
         struct finding *finding = &findings->items[i];
         const struct address *address = &rule->targets[i].address;
@@ -125,8 +126,8 @@ static void print_json(const struct finding *finding, const char *error)
     struct text text = text_on(line, sizeof line);
     const char *separator = "";
 
-    text_add(&text, "{\"event\":\"check\",\"ok\":%s,\"ms\":%.3f", finding->passed ? "true" : "false",
-             1000 * usec_to_seconds(finding->took));
+    text_add(&text, "{\"event\":\"check\",\"ok\":%s,\"ms\":%.3f",
+             finding->passed ? "true" : "false", 1000 * usec_to_seconds(finding->took));
     log_add_field(&text, "target", address_name(finding->address).text);
     if (finding->passed)
         text_add(&text, ",\"error\":null");

@@ -9,7 +9,7 @@ struct finding {
     const struct address *address;
     size_t port_count;
     bool *ports_passed;
-    char **lines; /* with -v, about each port that is done and not yet printed */
+    char **lines;  /* with -v, about each port that is done and not yet printed */
     size_t passes; /* in this round */
     bool passed;
     bool is_final;

@@ -81,7 +81,8 @@ size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t sock
 /* Returns 0, or the error that the socket had to report. */
 static int pass_replies(struct flow *flow)
 {
-    const struct datagram_arrival arrival = datagram_receive(loop_of(flow), &flow->upstream, SIZE_MAX);
+    const struct datagram_arrival arrival =
+        datagram_receive(loop_of(flow), &flow->upstream, SIZE_MAX);
 
     flow_hub_count(flow->hub, COUNTER_DROPPED, arrival.dropped);
     if (arrival.first == NULL)

@@ -7,8 +7,8 @@ enum { FIRST_BUCKETS = 16 };
 /* Seeded, so that nobody can choose sources that share a bucket. */
 static struct flow_entry **bucket_of(const struct flow_table *table, const struct endpoint *peer)
 {
-    const struct bytes key = ip_is_set(&peer->ip) ? ip_raw(&peer->ip)
-                                                  : (struct bytes){(const char *)peer, peer->size};
+    const struct bytes key =
+        ip_is_set(&peer->ip) ? ip_raw(&peer->ip) : (struct bytes){(const char *)peer, peer->size};
     uint64_t hash = table->seed + ip_port(&peer->ip);
 
     for (size_t i = 0; i < key.size; i++) {

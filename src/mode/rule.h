@@ -58,14 +58,14 @@ struct target {
 
 struct rule {
     atomic_uint references;
-    char **words; /* one allocation, which the strings below point into */
+    char **words;       /* one allocation, which the strings below point into */
     unsigned long line; /* in the config file, or 0 */
     enum mode mode;
     struct rule_options options;
     struct address listen;
     struct target *targets;
     size_t target_count;
-    char **command; /* ends in NULL; or NULL */
+    char **command;   /* ends in NULL; or NULL */
     atomic_uint turn; /* of round-robin */
     /* Set by prepare_rules. */
     struct ip_list hosts; /* to listen on */

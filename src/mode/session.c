@@ -37,10 +37,10 @@ static void record_end(const struct session *session, const char *reason, bool f
     tally_add(tally_of(session), COUNTER_FAILED, failed);
     tally_add(tally_of(session), COUNTER_ENDED, 1);
     if (log_of(session)->options.verbose)
-        ledger_log_visit(log_of(session),
-                         &(struct visit){&session->peer, target_name(session).text,
-                                         was_bridged ? bridge->in.bytes : 0,
-                                         was_bridged ? replies->bytes : 0, session->started, reason});
+        ledger_log_visit(log_of(session), &(struct visit){&session->peer, target_name(session).text,
+                                                          was_bridged ? bridge->in.bytes : 0,
+                                                          was_bridged ? replies->bytes : 0,
+                                                          session->started, reason});
 }
 
 /* With -v, the line about the connection's end has the cause. */

@@ -25,7 +25,7 @@ struct session {
     usec started;
     union ip peer;
     enum session_stage stage;
-    pid_t child; /* or 0 */
+    pid_t child;                 /* or 0 */
     const struct target *target; /* or NULL */
     union {
         struct greeting *greeting;

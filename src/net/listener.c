@@ -33,8 +33,8 @@ static bool set_ip_options(int fd, const union ip *ip, struct listener_request r
     if (request.overlaps)
         fd_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
     if (ip->any.sa_family == AF_INET6 && ip_is_wildcard(ip))
-        fd_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, request.hosts->count > 1 ||
-                                                         request.options->family == AF_INET6);
+        fd_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY,
+                      request.hosts->count > 1 || request.options->family == AF_INET6);
     return sockets_prepare(fd, ip->any.sa_family, type, request.options);
 }
 
@@ -84,8 +84,8 @@ static bool open_ip(struct listener *listener, struct listener_request request)
 static bool is_dead_socket(const struct endpoint *endpoint)
 {
     int probe = fd_socket(AF_UNIX, SOCK_DGRAM);
-    const bool refused =
-        probe >= 0 && connect(probe, &endpoint->ip.any, endpoint->size) != 0 && errno == ECONNREFUSED;
+    const bool refused = probe >= 0 && connect(probe, &endpoint->ip.any, endpoint->size) != 0 &&
+                         errno == ECONNREFUSED;
 
     fd_close(&probe);
     return refused;

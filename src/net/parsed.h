@@ -26,7 +26,7 @@ static inline struct parsed parsed_size(struct bytes input, size_t size)
     return input.size >= size ? (struct parsed){PARSED_WHOLE, size} : parsed_part();
 }
 
-#define PARSED_FAIL_ERRNO(fault, ...)                                                              \
+#define PARSED_FAIL_ERRNO(fault, ...) \
     (fault_record(fault, STATUS_REFUSED, __VA_ARGS__), (struct parsed){PARSED_BAD, 0})
 #define PARSED_FAIL(fault, ...) PARSED_FAIL_ERRNO(fault, 0, __VA_ARGS__)
 

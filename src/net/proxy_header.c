@@ -17,9 +17,10 @@ static void add_v1(const struct proxy_header *header, struct text *text)
         text_add(text, V1_START "UNKNOWN\r\n");
         return;
     }
-    text_add(text, V1_START "TCP%d %s %s %u %u\r\n", header->source.any.sa_family == AF_INET ? 4 : 6,
-             ip_host(&header->source).text, ip_host(&header->destination).text,
-             ip_port(&header->source), ip_port(&header->destination));
+    text_add(text, V1_START "TCP%d %s %s %u %u\r\n",
+             header->source.any.sa_family == AF_INET ? 4 : 6, ip_host(&header->source).text,
+             ip_host(&header->destination).text, ip_port(&header->source),
+             ip_port(&header->destination));
 }
 
 static void add_v2(const struct proxy_header *header, struct text *text)

@@ -32,7 +32,8 @@ static void stop(struct task *task)
     member->is_done = true;
 }
 
-static bool start_member(struct crew *crew, unsigned pipe_limit, usec busy_poll, struct fault *fault)
+static bool start_member(struct crew *crew, unsigned pipe_limit, usec busy_poll,
+                         struct fault *fault)
 {
     struct crew_member *member = &crew->members[crew->count];
 

@@ -47,6 +47,7 @@ long descriptors_spare(const struct descriptor_limit *limit, long loops)
 {
     const size_t reserve = size_min((size_t)limit->usable / RESERVE_SHARE, RESERVE_MAX);
 
-    return limit->usable - fd_seal_and_count((long)size_min(limit->inherited.rlim_max, DESCRIPTORS_MAX)) -
+    return limit->usable -
+           fd_seal_and_count((long)size_min(limit->inherited.rlim_max, DESCRIPTORS_MAX)) -
            2 * loops * descriptors_pipes(limit, loops) - (long)reserve;
 }

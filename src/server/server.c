@@ -147,7 +147,8 @@ int server_run(const struct server_options *options, struct rule_set *rules,
         fatal_signal =
             run_rules((struct serving_setup){options, NULL, rules, loader, &commons}, log, fault);
     else if (is_valid && !log->options.quiet)
-        log_notice(log, "valid", "%zu rule%s valid", rules->count, rules->count > 1 ? "s are" : " is");
+        log_notice(log, "valid", "%zu rule%s valid", rules->count,
+                   rules->count > 1 ? "s are" : " is");
     tls_commons_destroy(&commons);
     return fatal_signal;
 }

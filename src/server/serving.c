@@ -119,8 +119,9 @@ static void serving_destroy(struct job *job)
 
 struct job *serving_new(struct worker *worker, struct serving_setup setup)
 {
-    static const struct job_ops ops = {serving_bind,   serving_start,  serving_stop,   serving_drain,
-                                       serving_reload, serving_report, serving_destroy};
+    static const struct job_ops ops = {serving_bind,   serving_start,  serving_stop,
+                                       serving_drain,  serving_reload, serving_report,
+                                       serving_destroy};
     struct serving *serving = calloc(1, sizeof *serving);
 
     if (serving == NULL)
