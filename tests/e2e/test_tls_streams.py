@@ -155,8 +155,19 @@ class Listening(TlsCase):
         client = self.connect_tls(server.port, version="1.3")
         net.send_and_shut(client, data)
         client.close()
-        self.assert_status(server, 0)
+        server.wait()
         self.assert_same(server.out, data)
+        self.assert_status(server, 0)
+
+    def test_sender_that_never_reads_loses_nothing_in_a_relay(self):
+        data = payload(4 * MIB)
+        backend = self.serve(net.read_to_end)
+        client = self.connect_tls(self.listen_tls("relay", backend.target).port, version="1.3")
+        net.send_and_shut(client, data)
+        client.close()
+        received, ending = backend.result()
+        self.assert_same(received, data)
+        self.assertEqual(ending, "eof")
 
     def test_echo_returns_bulk_data_and_the_close_notify(self):
         data = payload(6 * MIB)

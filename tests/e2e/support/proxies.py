@@ -6,7 +6,7 @@ import socket
 
 from . import net, peers
 
-PROTOCOLS = ("4", "5", "connect")
+PASSWORD_VARIABLE = "AERELAY_PROXY_PASSWORD"
 GRANTED = {"4": b"\0\x5a" + bytes(6),
            "5": b"\5\0\0\1" + bytes(6),
            "connect": b"HTTP/1.1 200 Connection established\r\nVia: fake\r\n\r\n"}
