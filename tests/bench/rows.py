@@ -9,8 +9,8 @@ from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_W
                         NGINX, SOCAT, STUNNEL)
 from figures import BYTES
 from standings import ANY_PEER, LEVEL, AtMost, Times
-from workloads import (Transfer, datagrams, handshakes, idle, paced, relay, served, service, tunnel,
-                       unix_relay)
+from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay,
+                       served, service, tunnel, unix_relay)
 
 KIB, MIB, GIB = 1024, 1024**2, 1024**3
 TRIPS, CONNECTIONS = "trips", "conns"
@@ -91,8 +91,8 @@ ROWS = [
         served(service(), "streams", pings=100, size=64), SERVICES, TRIPS,
         (Times(2.5, "socat"), BEHIND_NOBODY)),
     Row("echo-bulk", "Bulk echo", served(service(), "streams", bulk=1), SERVICES, BYTES),
-    Row("exec-churn", "New connections to exec", served(service("head", "-c64"), "churn", **CHURN),
-        SERVICES, CONNECTIONS),
+    Row("exec-churn", "New connections to exec",
+        charged_by_core(served(service("head", "-c64"), "churn", **CHURN)), SERVICES, CONNECTIONS),
     Row("exec-bulk", "Bulk through exec of cat", served(service("cat"), "streams", bulk=1),
         SERVICES, BYTES),
 

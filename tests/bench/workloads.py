@@ -103,6 +103,15 @@ def served(route, workload, **options):
     return measure
 
 
+def charged_by_core(workload):
+    """Counts all that ran on the contender's core as its CPU time. For short-lived children: those
+    of a parent with SA_NOCLDWAIT leave no account of theirs."""
+    def measure(stage, contender, seconds):
+        sample = workload(stage, contender, seconds)
+        return make_sample({**sample, "cpu_seconds": sample["core_seconds"]})
+    return measure
+
+
 def datagrams(**options):
     def measure(stage, contender, seconds):
         sample = served(udp_relay, "datagrams", **options)(stage, contender, seconds)
