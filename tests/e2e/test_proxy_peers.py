@@ -60,22 +60,23 @@ class TlsThroughRealProxies(TlsCase):
 
 
 class ProxyCommand(Case):
-    """sshd runs as a made-up user, with a passwd file of its own in a private namespace, so that
-    no account of the machine is involved. It only forwards to an echo server."""
+    """OpenSSH runs as a made-up user, with a passwd file of its own in a private namespace, so that
+    no account of the machine is involved. sshd only forwards to an echo server."""
 
-    AS_TESTER = ["--user", "--map-root-user", "--mount", "sh", "-c",
+    AS_TESTER = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c",
                  'mount --bind passwd /etc/passwd && exec unshare --map-user=4242 "$@"', "sh"]
 
     def setUp(self):
         super().setUp()
         need_linux()
         self.file("passwd", f"tester:x:4242:4242::{self.tmp}:/bin/sh\n")
-        need(self.spawn(need_program("unshare"), *self.AS_TESTER, "true").wait() == 0,
-             "needs user namespaces")
+        need_program("unshare")
+        need(self.spawn(*self.AS_TESTER, "true").wait() == 0, "needs user namespaces")
         self.echo = self.serve(net.echo)
         self.port = self.free_port()
         for name in "host", "user":
-            run_tool(need_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", self.tmp / name)
+            run_tool(*self.AS_TESTER, need_program("ssh-keygen"), "-qt", "ed25519", "-N", "",
+                     "-f", name, cwd=self.tmp)
         self.file("known_hosts", "test " + (self.tmp / "host.pub").read_text())
         config = self.file("sshd_config", f"""
             ListenAddress {net.LOOPBACK}:{self.port}
@@ -87,16 +88,15 @@ class ProxyCommand(Case):
             PidFile none
             StrictModes no
         """)
-        peers.start_server(self, self.port, "unshare", *self.AS_TESTER, need_program("sshd"), "-De",
-                           "-f", config)
+        peers.start_server(self, self.port, *self.AS_TESTER, need_program("sshd"), "-Def", config)
 
     def assert_ssh_works(self, *args):
         command = shlex.join([AERELAY, *map(str, args)])
         settings = [f"ProxyCommand={command} %h %p", "BatchMode=yes", "HostKeyAlias=test",
                     "UserKnownHostsFile=known_hosts", "IdentitiesOnly=yes", "IdentityAgent=none"]
-        ssh = self.spawn(need_program("ssh"), "-F", "none", "-i", "user", "-p", self.port,
+        ssh = self.spawn(*self.AS_TESTER, need_program("ssh"), "-F", "none", "-i", "user",
                          *(f"-o{setting}" for setting in settings), "-W", self.echo.target,
-                         f"tester@{net.LOOPBACK}", stdin=DATA, env={"SHELL": "/bin/sh"})
+                         "-p", self.port, net.LOOPBACK, stdin=DATA, env={"SHELL": "/bin/sh"})
         self.assert_status(ssh, 0)
         self.assert_same(ssh.out, DATA)
         self.assertNotIn("aerelay", ssh.err)
