@@ -217,7 +217,9 @@ static void on_deadline(struct timer *timer)
 
 static void on_status(struct timer *timer)
 {
-    findings_show_status(&OWNER(timer, struct check, status)->findings);
+    const struct check *check = OWNER(timer, struct check, status);
+
+    findings_show_status(&check->findings, clock_now() - check->started);
     timer_start(timer, STATUS_INTERVAL);
 }
 

@@ -174,6 +174,13 @@ static void blame(struct conversation *conversation, const struct stream *culpri
                                               : conversation->name.text);
 }
 
+static void blame_mismatch(struct conversation *conversation)
+{
+    fault_record(&conversation->fault, STATUS_REFUSED, 0, "%s: ", conversation->name.text);
+    struct text text = fault_text(&conversation->fault);
+    matcher_add_mismatch(&text, &conversation->matcher);
+}
+
 static void judge_clean_end(struct conversation *conversation)
 {
     struct bridge *bridge = &conversation->bridge;
@@ -185,8 +192,7 @@ static void judge_clean_end(struct conversation *conversation)
              options_of(conversation)->keep_open)
         blame(conversation, bridge->in.sink, EPIPE);
     else if (conversation->goal.matcher != NULL && !conversation->goal.matched)
-        fault_record(&conversation->fault, STATUS_REFUSED, 0, "%s: the expected text never came",
-                     conversation->name.text);
+        blame_mismatch(conversation);
     else if (bridge->in.source_cut)
         fault_record(&conversation->fault, STATUS_BROKEN, 0,
                      "%s: closed without TLS close_notify, so the data may be truncated "

@@ -93,17 +93,28 @@ static const char *short_cause(const struct finding *finding)
     return cause != NULL ? cause + strlen(mark) : finding->fault.text;
 }
 
-void findings_show_status(const struct findings *findings)
+/* The count comes first, since the terminal may cut the rest. */
+void findings_show_status(const struct findings *findings, usec waited)
 {
+    const size_t count = findings->rule->target_count;
+    const char *separator = "";
+    size_t awaited = 0;
     char line[LOG_LINE_MAX / 4];
     struct text text = text_on(line, sizeof line);
 
-    for (size_t i = 0; i < findings->rule->target_count && text.length + 1 < sizeof line; i++) {
+    for (size_t i = 0; i < count; i++)
+        awaited += !findings->items[i].passed;
+    text_add(&text, "%.0fs waiting for ", usec_to_seconds(waited));
+    if (awaited > 1)
+        text_add(&text, "%zu of %zu: ", awaited, count);
+    for (size_t i = 0; i < count && text.length + 1 < sizeof line; i++) {
         const struct finding *finding = &findings->items[i];
 
-        if (!finding->passed)
-            text_add(&text, "%s %s (%s)", text.length == 0 ? "waiting for" : ",",
-                     address_name(finding->address).text, short_cause(finding));
+        if (finding->passed)
+            continue;
+        text_add(&text, "%s%s (%s)", separator, address_name(finding->address).text,
+                 short_cause(finding));
+        separator = ", ";
     }
     log_status(findings->log, line);
 }

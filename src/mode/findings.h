@@ -35,7 +35,7 @@ void findings_note(struct findings *findings, struct finding *finding, const str
 void findings_print_ready(struct findings *findings);
 
 /* On a terminal: what is still awaited, and why. */
-void findings_show_status(const struct findings *findings);
+void findings_show_status(const struct findings *findings, usec waited);
 
 /* All that is left to say. False if stdout did not take the results. */
 bool findings_conclude(struct findings *findings, bool passed, struct fault *fault);

@@ -4,7 +4,6 @@
 
 #include "io/tap.h"
 #include "mode/announce.h"
-#include "net/wording.h"
 
 #define DEFAULT_HOLD (100 * MILLISECOND)
 #define WAIT_TRY_TIMEOUT (5 * SECOND)
@@ -26,12 +25,6 @@ static usec time_limit(const struct rule *rule)
 static bool is_datagram(const struct probe *probe)
 {
     return address_is_datagram(&probe->address);
-}
-
-/* With -v, until the probe fails, its fault holds the line about its success. */
-static struct text success_line(struct probe *probe)
-{
-    return (struct text){probe->fault.text, strlen(probe->fault.text), sizeof probe->fault.text};
 }
 
 void probe_cancel(struct probe *probe)
@@ -61,18 +54,28 @@ static void conclude(struct probe *probe, bool is_open)
 
 static void pass(struct probe *probe, const char *datagram_outcome)
 {
-    struct text line = success_line(probe);
+    struct text line = fault_text(&probe->fault);
 
     if (is_datagram(probe))
         text_add(&line, " (%s)", datagram_outcome);
     conclude(probe, true);
 }
 
+static bool expects_text(const struct probe *probe)
+{
+    return probe->matcher.fallback != NULL;
+}
+
+/* For what goes wrong after the connect. */
 static void fail(struct probe *probe)
 {
-    const bool is_direct = probe->rule->options.proxy.kind == PROXY_NONE;
+    struct text text = fault_text(&probe->fault);
 
-    wording_blame(&probe->fault, &probe->address, is_direct ? &probe->opening.dial.peer : NULL);
+    if (expects_text(probe)) {
+        text_add(&text, ": ");
+        matcher_add_mismatch(&text, &probe->matcher);
+    }
+    fault_add_context(&probe->fault, "check of %s failed", address_name(&probe->address).text);
     conclude(probe, false);
 }
 
@@ -81,8 +84,7 @@ static void fail_at_end(struct probe *probe, struct io_result result)
     if (result.state == IO_ERROR)
         stream_explain(probe->stream, result.error, &probe->fault);
     else
-        fault_record(&probe->fault, STATUS_REFUSED, 0, "it accepted, but closed the connection %s",
-                     probe->matcher.fallback != NULL ? "before the expected text came" : "at once");
+        fault_record(&probe->fault, STATUS_REFUSED, 0, "accepted, then closed");
     fail(probe);
 }
 
@@ -90,10 +92,9 @@ static void time_out(struct probe *probe)
 {
     const usec took = usec_min(clock_now() - probe->started, time_limit(probe->rule));
 
-    fault_record(&probe->fault, STATUS_TIMEOUT, 0, "timed out after %s%s: %s",
-                 text_duration(took).text, is_datagram(probe) ? " (silent)" : "",
-                 probe->matcher.fallback != NULL ? "the expected text did not come"
-                                                 : "no reply came");
+    fault_record(&probe->fault, STATUS_TIMEOUT, 0, "%stimed out after %s",
+                 is_datagram(probe) && probe->matcher.fed == 0 ? "silent: " : "",
+                 text_duration(took).text);
     fail(probe);
 }
 
@@ -118,20 +119,24 @@ static struct io_result read_answer(struct probe *probe)
 {
     struct pool *pool = &loop_of(probe)->pool;
     struct buffer *buffer = pool_take_buffer(pool);
-    struct io_result result = io_error(ENOMEM);
 
-    while (buffer != NULL) {
-        result = stream_read(probe->stream, buffer->data, BUFFER_CHUNK);
-        if (result.state != IO_DONE || probe->matcher.fallback == NULL ||
-            matcher_feed(&probe->matcher, buffer->data, result.bytes))
-            break;
-        if (!result.more) {
-            result = io_state(IO_WANT_READ);
-            break;
-        }
-    }
+    if (buffer == NULL)
+        return io_error(ENOMEM);
+    struct io_result result = stream_read(probe->stream, buffer->data, BUFFER_CHUNK);
+    if (result.state == IO_DONE && expects_text(probe) &&
+        !matcher_feed(&probe->matcher, buffer->data, result.bytes))
+        result.state = IO_WANT_READ;
     pool_return_buffer(pool, &buffer);
     return result;
+}
+
+/* A stream that holds more than its socket shows is read again in the next turn, by way of the
+ * writable event. */
+static bool await(struct probe *probe, struct io_result result, aeFileProc *handler)
+{
+    const int mask = io_mask(result.state) | (result.more ? AE_WRITABLE : AE_NONE);
+
+    return stream_watch(probe->stream, loop_of(probe), mask, handler, probe);
 }
 
 static void talk(aeEventLoop *ae, int fd, void *data, int mask)
@@ -151,7 +156,7 @@ static void talk(aeEventLoop *ae, int fd, void *data, int mask)
         pass(probe, "replied");
     else if (sent.state == IO_ERROR || io_mask(heard.state) == AE_NONE)
         fail_at_end(probe, heard.state == IO_WANT_READ ? sent : heard);
-    else if (!stream_watch(probe->stream, loop_of(probe), io_mask(heard.state), talk, probe))
+    else if (!await(probe, heard, talk))
         fail_at_end(probe, io_error(errno));
 }
 
@@ -187,7 +192,7 @@ static usec choose_hold(const struct probe *probe)
 
 static void describe_success(struct probe *probe)
 {
-    struct text line = success_line(probe);
+    struct text line = fault_text(&probe->fault);
 
     announce_add_success(&line, probe->rule, &probe->opening);
     if (probe->opening.route.tls != NULL) {

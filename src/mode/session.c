@@ -184,9 +184,8 @@ static void cut_short(struct session *session)
 
 void session_end_all(struct worker *worker)
 {
-    /* The first round leaves those whose command still runs. */
-    for (int round = 0; round < 2; round++) {
-        LIST_EACH (node, &worker->sessions)
-            cut_short(OWNER(node, struct session, node));
-    }
+    /* One whose command still runs stays on the list, and is cut short a second time. */
+    while (!list_is_empty(&worker->sessions))
+        cut_short(
+            OWNER(worker->sessions.next, struct session, node)); // NOLINT(*Malloc): it unlinks
 }

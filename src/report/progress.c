@@ -4,8 +4,7 @@
 
 #include "util/list.h"
 
-/* The bar takes what the figures leave, at their widest, so that it keeps its size. */
-enum { FIGURES_WIDTH = 52, BAR_MIN = 10, BAR_MAX = 50 };
+enum { BAR_STEP = 12, BAR_MIN = 10, BAR_MAX = 50 };
 
 /* The share of the newest sample in the rate that is shown. */
 #define SMOOTHING 0.3
@@ -23,45 +22,55 @@ static void add_clock(struct text *text, const char *label, double seconds)
     text_add(text, "  %s %ld:%02ld:%02ld", label, whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-static void add_bar(struct text *text, double share)
+/* The bar takes what the figures leave. Its size changes in steps, so that it does not flicker. */
+static void add_bar(struct text *text, double share, size_t figures_width)
 {
+    const size_t taken = (figures_width / BAR_STEP + 1) * BAR_STEP + sizeof "[] 100%  ";
     const size_t columns = log_terminal_width();
-    const size_t width =
-        columns < FIGURES_WIDTH + BAR_MIN ? BAR_MIN : size_min(columns - FIGURES_WIDTH, BAR_MAX);
+    const size_t width = columns >= taken + BAR_MIN ? size_min(columns - taken, BAR_MAX) : 0;
 
-    text_add(text, "[");
     for (size_t i = 1; i <= width; i++)
-        text_add(text, "%c", (double)i <= share * (double)width ? '#' : '-');
-    text_add(text, "] %3d%%  ", (int)(share * 100));
+        text_add(text, "%s%c%s", i == 1 ? "[" : "", (double)i <= share * (double)width ? '#' : '-',
+                 i == width ? "] " : "");
+    text_add(text, "%3d%%  ", (int)(share * 100));
+}
+
+static void add_figures(struct text *text, const struct progress *progress, bool last)
+{
+    const uint64_t sent = tally_get(progress->tally, COUNTER_BYTES_OUT);
+    const uint64_t received = tally_get(progress->tally, COUNTER_BYTES_IN);
+
+    if (sent > 0 || received == 0)
+        text_add(text, "%s sent  ", text_size((double)sent).text);
+    if (received > 0)
+        text_add(text, "%s received  ", text_size((double)received).text);
+    text_add(text, "%s/s", text_size(progress->rate).text);
+    if (!last && sent < progress->size && progress->rate >= 1)
+        add_clock(text, "ETA", (double)(progress->size - sent) / progress->rate);
+    else
+        add_clock(text, "in", usec_to_seconds(clock_now() - progress->started));
 }
 
 static void show(const struct progress *progress, bool last)
 {
     const uint64_t sent = tally_get(progress->tally, COUNTER_BYTES_OUT);
-    const uint64_t received = tally_get(progress->tally, COUNTER_BYTES_IN);
-    const double share = sent < progress->size ? (double)sent / (double)progress->size : 1;
-    char line[256];
-    char members[128];
-    struct text text = text_on(line, sizeof line);
-    struct text fields = text_on(members, sizeof members);
+    char buffers[3][256];
+    struct text line = text_on(buffers[0], sizeof buffers[0]);
+    struct text figures = text_on(buffers[1], sizeof buffers[1]);
+    struct text fields = text_on(buffers[2], sizeof buffers[2]);
 
+    add_figures(&figures, progress, last);
     if (progress->size > 0)
-        add_bar(&text, share);
-    if (sent > 0 || received == 0)
-        text_add(&text, "%s sent  ", text_size((double)sent).text);
-    if (received > 0)
-        text_add(&text, "%s received  ", text_size((double)received).text);
-    text_add(&text, "%s/s", text_size(progress->rate).text);
-    if (!last && share < 1 && progress->rate >= 1)
-        add_clock(&text, "ETA", (double)(progress->size - sent) / progress->rate);
-    else
-        add_clock(&text, "in", usec_to_seconds(clock_now() - progress->started));
-    text_add(&fields, ",\"bytes_in\":%" PRIu64 ",\"bytes_out\":%" PRIu64 ",\"rate\":%.0f", received,
-             sent, progress->rate);
+        add_bar(&line, sent < progress->size ? (double)sent / (double)progress->size : 1,
+                figures.length);
+    text_add(&line, "%s", figures.data);
+    text_add(&fields, ",\"bytes_in\":%" PRIu64 ",\"bytes_out\":%" PRIu64 ",\"rate\":%.0f",
+             tally_get(progress->tally, COUNTER_BYTES_IN), sent, progress->rate);
     if (!last && log_is_terminal(progress->log))
-        log_status(progress->log, line);
+        log_status(progress->log, line.data);
     else
-        log_write(progress->log, (struct log_entry){"progress", LOG_PLAIN, members}, "%s", line);
+        log_write(progress->log, (struct log_entry){"progress", LOG_PLAIN, fields.data}, "%s",
+                  line.data);
 }
 
 static void schedule(struct progress *progress)

@@ -34,3 +34,8 @@ void fault_add_context(struct fault *fault, const char *format, ...)
     text.capacity = sizeof fault->text;
     text_add(&text, ": %s", cause.text);
 }
+
+struct text fault_text(struct fault *fault)
+{
+    return (struct text){fault->text, strlen(fault->text), sizeof fault->text};
+}

@@ -30,6 +30,11 @@ void fault_record(struct fault *fault, enum status status, int error, const char
 /* Puts a context and ": " in front of the text. */
 void fault_add_context(struct fault *fault, const char *format, ...) PRINTF_LIKE(2);
 
+struct text;
+
+/* For adding to the end of the fault's text. */
+struct text fault_text(struct fault *fault);
+
 static inline bool fault_false(void)
 {
     return false;

@@ -307,7 +307,7 @@ struct tls_context *tls_server_context(const struct tls_options *options,
     if (context == NULL)
         return NULL;
     SSL_CTX_set_session_id_context(context->ssl, id, sizeof id);
-    SSL_CTX_set_num_tickets(context->ssl, 1);
+    SSL_CTX_set_num_tickets(context->ssl, 0); /* the stream sends one with its first data */
     SSL_CTX_set_mode(context->ssl, SSL_MODE_NO_AUTO_CHAIN);
     return keep_if((options->cert != NULL
                         ? load_identity(context->ssl, options->cert, options->key, fault)

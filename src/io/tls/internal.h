@@ -48,6 +48,7 @@ struct tls_stream {
     unsigned long ssl_error;
     size_t farewell_size; /* bytes of close_notify in the send queue */
     bool was_asked_for_certificate;
+    bool owes_ticket;
 };
 
 /* wire.c */

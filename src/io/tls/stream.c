@@ -77,11 +77,22 @@ static struct io_result tls_read(struct stream *stream, char *data, size_t size)
         .state = IO_DONE, .more = has_input(tls) || tls->ending.state != IO_DONE, .bytes = total};
 }
 
+/* A client that only sends may never read. A ticket in its queue would turn its close into a reset,
+ * and lose what it had not sent yet. So tickets go only to a client that has data to read anyway.
+ */
+static void send_ticket(struct tls_stream *tls)
+{
+    if (tls->owes_ticket)
+        SSL_new_session_ticket(tls->ssl);
+    tls->owes_ticket = false;
+}
+
 static struct io_result tls_write(struct stream *stream, const char *data, size_t size)
 {
     struct tls_stream *tls = tls_of(stream);
     size_t bytes = 0;
 
+    send_ticket(tls);
     if (SSL_write_ex(tls->ssl, data, size, &bytes))
         return io_moved(bytes);
     const struct io_result result = why_not(tls, 0);
@@ -204,6 +215,7 @@ bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *
     }
     tls->context = context;
     tls->ssl = ssl;
+    tls->owes_ticket = context->is_server;
     tls->wire = (struct tls_wire){.inner = tls->stream.inner, .pool = pool};
     BIO_set_data(SSL_get_rbio(ssl), &tls->wire);
     SSL_set_app_data(ssl, tls);
