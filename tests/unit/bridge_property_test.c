@@ -40,6 +40,7 @@ static struct trial {
     enum shape shape;
     enum mishap mishap;
     bool has_struck;
+    bool had_shortage;
     struct tally tally;
     struct bridge *bridge; /* NULL once it has ended */
     enum bridge_reason reason;
@@ -145,6 +146,7 @@ static void start_bridge(struct loop *loop)
 
 static void cause_shortage(void)
 {
+    trial.had_shortage = true;
     heap_state.successes = (int)below(3);
     heap_state.failures = 1 + (int)below(3);
     if (one_in(3))
@@ -173,7 +175,8 @@ static void strike(void)
     case MISHAP_FINISH:
         if (one_in(8))
             cause_shortage();
-        bridge_finish(trial.bridge);
+        if (!bridge_finish(trial.bridge))
+            bridge_stop(trial.bridge, BRIDGE_BROKEN, true);
         break;
     case MISHAP_STOP:
         bridge_stop(trial.bridge, BRIDGE_STOPPED, true);
@@ -269,7 +272,8 @@ static void check_outcome(void)
         break;
     case BRIDGE_BROKEN:
         CHECK(trial.aborted);
-        CHECK(trial.mishap != MISHAP_NONE && trial.mishap != MISHAP_FREEZE);
+        CHECK(trial.mishap == MISHAP_RESET || trial.mishap == MISHAP_TWO_RESETS ||
+              trial.had_shortage);
         if (trial.mishap == MISHAP_RESET)
             check_last_words();
         break;
