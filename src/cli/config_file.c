@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t\f\v"
 
 static bool check_ending(FILE *file, int last, struct fault *fault)
@@ -60,6 +61,9 @@ static bool cut_word(char **cursor, struct fault *fault)
                 return FAIL_USAGE(fault,
                                   "a backslash at the end: a rule can't go on in the next line");
             *to++ = *from;
+        } else if (quote == '\0' && strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+            return FAIL_USAGE(fault, "a no-break space before '%.40s': type a plain one",
+                              from + strlen(NO_BREAK_SPACE));
         } else if (*from == quote) {
             quote = '\0';
         } else if (quote == '\0' && (*from == '\'' || *from == '"')) {

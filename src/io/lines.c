@@ -13,6 +13,7 @@ struct prefix {
 struct crlf {
     struct stream stream;
     char previous;
+    bool owes_newline; /* a read of one byte had room only for the CR */
 };
 
 struct lines {
@@ -48,14 +49,20 @@ bool lines_wrap_prefix(struct stream **stream, struct bytes prefix)
     return layer != NULL;
 }
 
-/* Reads into the back half of data and expands towards the front. size must be 2 or more. */
+/* Reads into the back half of data and expands towards the front. */
 static struct io_result crlf_read(struct stream *stream, char *data, size_t size)
 {
     struct crlf *crlf = OWNER(stream, struct crlf, stream);
-    char *input = data + (size - size / 2);
-    struct io_result result = stream_read(stream->inner, input, size / 2);
+    const size_t room = size > 1 ? size / 2 : 1;
+    char *input = data + (size - room);
     size_t length = 0;
 
+    if (crlf->owes_newline) {
+        crlf->owes_newline = false;
+        data[0] = '\n';
+        return (struct io_result){.state = IO_DONE, .more = true, .bytes = 1};
+    }
+    struct io_result result = stream_read(stream->inner, input, room);
     if (result.state != IO_DONE)
         return result;
     for (size_t i = 0; i < result.bytes; i++) {
@@ -63,10 +70,13 @@ static struct io_result crlf_read(struct stream *stream, char *data, size_t size
 
         if (next == '\n' && crlf->previous != '\r')
             data[length++] = '\r';
-        data[length++] = next;
+        crlf->owes_newline = length == size;
+        if (!crlf->owes_newline)
+            data[length++] = next;
         crlf->previous = next;
     }
     result.bytes = length;
+    result.more |= crlf->owes_newline;
     return result;
 }
 

@@ -6,6 +6,7 @@ struct pace {
     double burst;
     double allowance;
     usec updated;
+    size_t unit;
 };
 
 static void refill(struct pace *pace)
@@ -36,16 +37,15 @@ static struct io_result pace_read(struct stream *stream, char *data, size_t size
     const usec delay = pace->allowance >= (double)size ? 0 : time_to_wait(pace);
     if (delay > 0)
         return io_pause(delay);
-    /* A datagram can't be read in part; it runs up a debt instead. */
-    if (stream->kind != STREAM_DATAGRAM)
-        size = size_min(size, (size_t)pace->allowance);
+    size =
+        size_min(size, pace->allowance > (double)pace->unit ? (size_t)pace->allowance : pace->unit);
     const struct io_result result = stream_read(stream->inner, data, size);
     if (result.state == IO_DONE)
         pace->allowance -= (double)result.bytes;
     return result;
 }
 
-bool pace_wrap(struct stream **stream, uint64_t bytes_per_second)
+bool pace_wrap(struct stream **stream, uint64_t bytes_per_second, size_t unit)
 {
     static const struct stream_ops ops = {.read = pace_read};
 
@@ -55,6 +55,7 @@ bool pace_wrap(struct stream **stream, uint64_t bytes_per_second)
     pace->rate = (double)bytes_per_second;
     pace->burst = pace->rate > 10 ? pace->rate / 10 : 1;
     pace->allowance = pace->burst;
+    pace->unit = unit;
     pace->updated = clock_now();
     return true;
 }

@@ -220,7 +220,8 @@ static struct datagram_stream_options datagram_options(struct console *console)
 {
     const struct rule_options *options = &console->rule->options;
 
-    return (struct datagram_stream_options){.one_per_read = options->receive_limit != UNSET,
+    return (struct datagram_stream_options){.one_per_read = options->receive_limit != UNSET ||
+                                                            options->rate != UNSET,
                                             .one_per_line = options->lines,
                                             .hears_everyone = options->keep_open,
                                             .access = &options->access,

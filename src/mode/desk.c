@@ -20,10 +20,12 @@ static struct stream *open_stream(struct inherited *file, int fd)
 static bool add_layers(struct stream **source, const struct rule *rule)
 {
     const struct rule_options *options = &rule->options;
+    /* Any delay makes each line a read of its own, which --rate can then hold back. */
+    const usec delay = usec_max(options->line_delay, options->rate != UNSET);
 
     return (!options->crlf || lines_wrap_crlf(source)) &&
            ((options->line_delay <= 0 && !options->lines) ||
-            lines_wrap(source, usec_max(options->line_delay, 0), options->lines)) &&
+            lines_wrap(source, delay, options->lines)) &&
            (options->send.size == 0 || lines_wrap_prefix(source, options->send)) &&
            rule_wrap_source(rule, source);
 }

@@ -91,7 +91,6 @@ static int pass_replies(struct flow *flow)
         one->route = &flow->entry.route;
     flow->bytes_out += flow_hub_reply(flow->hub, flow->rule, flow->entry.socket, arrival.first);
     flow_table_touch(&flow->hub->table, &flow->entry, clock_now());
-    balance_report(flow->target, true);
     return 0;
 }
 
@@ -174,6 +173,8 @@ static void on_dialled(struct dial *dial)
     struct flow *flow = OWNER(dial, struct flow_setup, dial)->flow;
 
     if (dial->fd >= 0) {
+        /* A target may never reply, so it is up until it refuses. */
+        balance_report(flow->target, true);
         flow->upstream = datagram_prepare(dial->fd, true);
         free(flow->setup);
         flow->setup = NULL;

@@ -146,7 +146,12 @@ struct listener_request rule_listener(const struct rule *rule)
 
 bool rule_wrap_source(const struct rule *rule, struct stream **stream)
 {
-    return rule->options.rate == UNSET || pace_wrap(stream, (uint64_t)rule->options.rate);
+    const struct address *peer =
+        mode_listens(rule->mode) ? &rule->listen : &rule->targets[0].address;
+
+    return rule->options.rate == UNSET ||
+           pace_wrap(stream, (uint64_t)rule->options.rate,
+                     address_is_datagram(peer) ? DATAGRAM_SIZE_MAX : 1);
 }
 
 bool rule_wrap_peer(const struct rule *rule, struct stream **stream, struct log *log,

@@ -4,13 +4,15 @@
 #include <sys/select.h>
 
 #include "ae/ae.h"
-#include "util/fd.h"
 
 /* Commands inherit the limit, and some walk through all of it. */
 enum { DESCRIPTORS_MAX = 1024 * 1024 };
 
 /* Linux lets a user have 64 large pipes by default, and other programs need some too. */
 enum { PIPES_MAX = 32, DESCRIPTORS_PER_PIPE = 64 };
+
+/* A thread's poller, and its mailbox. */
+enum { DESCRIPTORS_PER_LOOP = 3 };
 
 /* For lookups, a reload, stderr, and the moment in which a command starts. */
 enum { RESERVE_MAX = 32, RESERVE_SHARE = 8 };
@@ -43,11 +45,13 @@ unsigned descriptors_pipes(const struct descriptor_limit *limit, long loops)
     return (unsigned)((all + (size_t)loops - 1) / (size_t)loops);
 }
 
-long descriptors_spare(const struct descriptor_limit *limit, long loops)
+long descriptors_spare(const struct descriptor_limit *limit, long loops,
+                       struct fd_heritage *heritage)
 {
     const size_t reserve = size_min((size_t)limit->usable / RESERVE_SHARE, RESERVE_MAX);
+    const long open =
+        fd_survey((long)size_min(limit->inherited.rlim_max, DESCRIPTORS_MAX), heritage);
 
-    return limit->usable -
-           fd_seal_and_count((long)size_min(limit->inherited.rlim_max, DESCRIPTORS_MAX)) -
-           2 * loops * descriptors_pipes(limit, loops) - (long)reserve;
+    return limit->usable - open - (long)reserve - (loops > 1 ? loops * DESCRIPTORS_PER_LOOP : 0) -
+           2 * loops * descriptors_pipes(limit, loops);
 }

@@ -4,6 +4,8 @@
 
 #include <sys/resource.h>
 
+#include "util/fd.h"
+
 struct descriptor_limit {
     struct rlimit inherited;
     long usable; /* by the event loop */
@@ -16,8 +18,8 @@ void descriptors_restore(const struct descriptor_limit *limit);
 /* Kernel pipes for each of that many loops. */
 unsigned descriptors_pipes(const struct descriptor_limit *limit, long loops);
 
-/* What is left for clients, now that all else is open. Marks inherited descriptors close-on-exec.
- */
-long descriptors_spare(const struct descriptor_limit *limit, long loops);
+/* What is left for listeners and clients with that many loops. See fd_survey for the heritage. */
+long descriptors_spare(const struct descriptor_limit *limit, long loops,
+                       struct fd_heritage *heritage);
 
 #endif

@@ -135,6 +135,11 @@ static bool bind_service(struct service *service, bool overlaps, struct fault *f
     struct house *house = service->house;
 
     request.overlaps = overlaps;
+    /* The number may by now belong to another rule's socket. */
+    if (request.address->kind == ADDRESS_DESCRIPTOR &&
+        !fd_is_inherited(&house->heritage, request.address->descriptor))
+        return FAIL(fault, STATUS_REFUSED, "can't listen on %s: no such descriptor was inherited",
+                    address_name(request.address).text);
     if (!listener_open(&service->listener, request, fault))
         return false;
     house->budget.spare -= (long)service->listener.count;

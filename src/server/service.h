@@ -5,11 +5,13 @@
 
 #include "mode/exchange.h"
 #include "server/crew.h"
+#include "util/fd.h"
 
 /* What all services share. */
 struct house {
     struct crew crew;
     struct budget budget;
+    struct fd_heritage heritage;
     size_t worker_count; /* with the main thread */
     struct list paused;  /* services that wait for room */
     usec warned_at;      /* of the last line about a shortage, or 0 */

@@ -25,7 +25,10 @@ static struct serving *serving_of(struct job *job)
 static bool serving_bind(struct job *job)
 {
     struct serving *serving = serving_of(job);
+    struct house *house = &serving->roster.house;
 
+    house->budget.spare =
+        descriptors_spare(serving->setup.limit, serving->setup.options->workers, &house->heritage);
     return roster_plan(&serving->roster, serving->setup.rules, &serving->first_plan, &job->fault);
 }
 
@@ -40,7 +43,7 @@ static bool serving_start(struct job *job)
                     descriptors_pipes(serving->setup.limit, options->workers),
                     usec_max(options->busy_poll, 0), &job->fault))
         return false;
-    house->budget.spare = descriptors_spare(serving->setup.limit, options->workers);
+
     roster_commit(&serving->roster, &serving->first_plan);
     rule_set_clear(serving->setup.rules);
     return true;

@@ -6,9 +6,6 @@
 
 #include "util/list.h"
 
-/* No parent leaves descriptors higher than this, and a limit can be a billion. */
-enum { INHERITED_FD_MAX = 65536 };
-
 bool fd_set_nonblocking(int fd)
 {
     return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) == 0;
@@ -128,20 +125,31 @@ bool fd_point_at_null(int fd)
     return done;
 }
 
-long fd_seal_and_count(long limit)
+static bool survey_one(int fd, struct fd_heritage *heritage)
+{
+    const int flags = fcntl(fd, F_GETFD);
+
+    if (flags == 0)
+        heritage->bits[fd / 8] |= (uint8_t)(1U << fd % 8);
+    if (flags == 0 && fd > STDERR_FILENO)
+        seal(fd);
+    return flags >= 0;
+}
+
+long fd_survey(long limit, struct fd_heritage *heritage)
 {
     struct pollfd entries[512];
-    const int end = limit < INHERITED_FD_MAX ? (int)limit : INHERITED_FD_MAX;
-    long open_count = STDERR_FILENO + 1;
+    const int end = limit < FD_INHERITED_MAX ? (int)limit : FD_INHERITED_MAX;
+    long open_count = 0;
 
-    for (int fd = STDERR_FILENO + 1; fd < end;) {
+    for (int fd = 0; fd < end;) {
         nfds_t count = 0;
 
         while (count < COUNT(entries) && fd < end)
             entries[count++] = (struct pollfd){.fd = fd++};
         poll(entries, count, 0);
         for (nfds_t i = 0; i < count; i++)
-            open_count += !(entries[i].revents & POLLNVAL) && seal(entries[i].fd);
+            open_count += !(entries[i].revents & POLLNVAL) && survey_one(entries[i].fd, heritage);
     }
     return open_count;
 }

@@ -36,9 +36,21 @@ void fd_reset_on_close(int fd);
 /* Points fd at /dev/null, which closes it without freeing its number. */
 bool fd_point_at_null(int fd);
 
-/* Marks all open descriptors past stderr and below limit close-on-exec, and counts all open ones.
- */
-long fd_seal_and_count(long limit);
+/* No parent leaves descriptors higher than this, and a limit can be a billion. */
+enum { FD_INHERITED_MAX = 65536 };
+
+struct fd_heritage {
+    uint8_t bits[FD_INHERITED_MAX / 8];
+};
+
+/* Counts the open descriptors below limit. Those that are not close-on-exec were inherited: they
+ * are added to the heritage and, past stderr, made so. */
+long fd_survey(long limit, struct fd_heritage *heritage);
+
+static inline bool fd_is_inherited(const struct fd_heritage *heritage, int fd)
+{
+    return fd < FD_INHERITED_MAX && (heritage->bits[fd / 8] >> fd % 8 & 1) != 0;
+}
 
 static inline bool fd_would_block(int error)
 {
