@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/socket_stream.h"
+#include "mode/announce.h"
 #include "mode/balance.h"
 
 /* A silent target holds a client no longer than this while there are others to try. */
@@ -96,6 +97,8 @@ static void on_opened(struct opening *opening)
 {
     struct greeting *greeting = OWNER(opening, struct greeting, opening);
 
+    if (opening->stream != NULL && opening->route.tls != NULL)
+        announce_tls(greeting->session->worker->loop.log, opening->stream);
     if (greeting->client != NULL) {
         on_target(greeting);
         return;

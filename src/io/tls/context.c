@@ -5,10 +5,6 @@
 
 #include "util/ip.h"
 
-/* AES-128 is the fastest where the CPU has AES; a client without puts ChaCha20 first, and gets it.
- */
-#define CIPHER_SUITES "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
-
 enum { ALPN_MAX = 512 };
 
 const char *tls_library(void)
@@ -54,6 +50,27 @@ static int refuse_passphrase(char *buffer, int size, int writing, void *data)
     return -1;
 }
 
+/* AES-128 is the fastest where the CPU has AES; a client without puts ChaCha20 first, and gets it.
+ * Only the order changes: what the system's configuration forbids stays forbidden. */
+static bool prefer_aes_128(SSL_CTX *ssl)
+{
+    const STACK_OF(SSL_CIPHER) *ciphers = SSL_CTX_get_ciphers(ssl);
+    char buffer[512];
+    struct text suites = text_on(buffer, sizeof buffer);
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = 0; i < sk_SSL_CIPHER_num(ciphers); i++) {
+            const SSL_CIPHER *cipher = sk_SSL_CIPHER_value(ciphers, i);
+            const bool is_favourite = SSL_CIPHER_get_id(cipher) == TLS1_3_CK_AES_128_GCM_SHA256;
+
+            if (SSL_CIPHER_get_kx_nid(cipher) == NID_kx_any && is_favourite == (pass == 0))
+                text_add(&suites, "%s%s", suites.length > 0 ? ":" : "",
+                         SSL_CIPHER_get_name(cipher));
+        }
+    }
+    return SSL_CTX_set_ciphersuites(ssl, buffer);
+}
+
 static bool set_common_policy(SSL_CTX *ssl)
 {
     SSL_CTX_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE |
@@ -61,9 +78,8 @@ static bool set_common_policy(SSL_CTX *ssl)
     SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_default_passwd_cb(ssl, refuse_passphrase);
-    return SSL_CTX_set_ciphersuites(ssl, CIPHER_SUITES) &&
-           (SSL_CTX_get_min_proto_version(ssl) > TLS1_2_VERSION ||
-            SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION));
+    return prefer_aes_128(ssl) && (SSL_CTX_get_min_proto_version(ssl) > TLS1_2_VERSION ||
+                                   SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION));
 }
 
 static struct tls_context *new_context(const struct tls_options *options, bool is_server,

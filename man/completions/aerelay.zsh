@@ -1,0 +1,92 @@
+#compdef aerelay
+
+_aerelay_operand() {
+  if (( ${words[(I)(-l*|-[^-]*l*|--listen)]} )); then
+    _alternative 'modes:mode:(echo relay exec)' 'hosts:host:_hosts' 'sockets:socket:_files'
+  else
+    _alternative 'hosts:host:_hosts' 'sockets:socket:_files'
+  fi
+}
+
+local -i end=${words[(i)--]}
+if (( end < CURRENT )); then
+  shift $end words
+  (( CURRENT -= end ))
+  _normal
+  return
+fi
+
+_arguments -s \
+  {-l,--listen}'[listen instead of connecting]' \
+  {-z,--check}'[check that the addresses can be reached]' \
+  --config='[serve the rules in FILE, one a line]:file:_files' \
+  {-u,--udp}'[datagrams, for addresses without a scheme]' \
+  {-U,--unix}'[the address is a Unix socket'\''s path]' \
+  --tls'[TLS, for addresses without a scheme]' \
+  {-4,--ipv4}'[use only IPv4]' \
+  {-6,--ipv6}'[use only IPv6]' \
+  {-n,--numeric}'[look no host name up]' \
+  {-p+,--port=}'[the port to listen on or connect from]:port: ' \
+  {-s+,--source=}'[the address to listen on or connect from]:host: ' \
+  {-N,--half-close}'[pass the end of stdin on to the peer]' \
+  {-q+,--quit-after=}'[as -N, then quit after T of silence]:duration: ' \
+  {-k,--keep-open}'[take the next client after this one]' \
+  {-d,--no-stdin}'[don'\''t read stdin]' \
+  --await-input'[wait for stdin even after the peer'\''s EOF]' \
+  {-C,--crlf}'[send line ends as CR LF]' \
+  {-i+,--line-delay=}'[pause for T between the lines sent]:duration: ' \
+  --lines'[one datagram for each line of stdin]' \
+  {-W+,--recv-limit=}'[quit after N reads or datagrams]:number: ' \
+  {-w+,--timeout=}'[limit the connect, and end after T of silence]:duration: ' \
+  --connect-timeout='[limit lookup, connect and handshakes (30s)]:duration: ' \
+  --idle-timeout='[close after T without traffic (UDP flows 60s)]:duration: ' \
+  --max-time='[limit the whole run]:duration: ' \
+  --keepalive='[TCP keepalive, 0 for none (30s)]:duration: ' \
+  --send='[send TEXT first]:text: ' \
+  --expect='[pass, or exit, once TEXT has come]:text: ' \
+  --wait='[retry until all pass, for T or forever]:duration: ' \
+  --interval='[longest pause between tries (250ms)]:duration: ' \
+  --any'[one target is enough]' \
+  --closed'[pass when nothing listens]' \
+  --hold='[the peer must keep the connection for T]:duration: ' \
+  --min-validity='[fail if the certificate expires within T]:duration: ' \
+  --ca='[trust these and not the system'\''s roots]:file:_files' \
+  --server-name='[the name to send and to verify]:name: ' \
+  --pin='[accept only this certificate]:pin: ' \
+  --insecure'[accept any certificate]' \
+  --client-cert='[our certificate, when connecting]:file:_files' \
+  --client-key='[its key, if in another file]:file:_files' \
+  --alpn='[protocols to offer, such as h2,http/1.1]:list: ' \
+  --cert='[our chain, when listening (a throwaway one)]:file:_files' \
+  --key='[its key, if in another file]:file:_files' \
+  --client-ca='[require client certificates from this CA]:file:_files' \
+  --tls-bare-eof'[accept an end without close_notify]' \
+  {-x+,--proxy=}'[connect through this proxy]:address: ' \
+  {-X+,--proxy-type=}'[SOCKS4, SOCKS5 (the default) or HTTP]:choice:(4 5 connect)' \
+  {-P+,--proxy-user=}'[log in, with $AERELAY_PROXY_PASSWORD]:user: ' \
+  --max-conns='[clients at once; the rest wait]:number: ' \
+  \*--allow='[serve only these clients; repeatable]:cidr: ' \
+  \*--deny='[never serve these; repeatable]:cidr: ' \
+  --rate='[bytes a second, each way of each connection]:size: ' \
+  --balance='[how to use several targets (failover)]:choice:(failover round-robin)' \
+  --send-proxy='[send targets a PROXY header]:choice:(v1 v2)' \
+  --accept-proxy'[require a PROXY header of clients]' \
+  --unix-mode='[permissions of a listening socket'\''s file]:octal: ' \
+  {-b,--broadcast}'[allow sending to a broadcast address]' \
+  {-I+,--recv-buffer=}'[the kernel'\''s receive buffer]:size: ' \
+  {-O+,--send-buffer=}'[the kernel'\''s send buffer]:size: ' \
+  {-T+,--tos=}'[type of service, such as lowdelay or af11]:tos: ' \
+  {-v,--verbose}'[tell of each connection]' \
+  --quiet'[no start-up line]' \
+  --json'[stats, events and results as JSON Lines]' \
+  --stats='[totals and rates every T, and at exit]:duration: ' \
+  --progress'[a bar with rate and time left]' \
+  --hexdump'[show both directions on stderr]' \
+  --drain='[on SIGTERM, let clients finish for T (5s)]:duration: ' \
+  --workers='[threads that serve clients (1)]:number or auto: ' \
+  --busy-poll='[spin for T before sleeping]:duration: ' \
+  --user='[become this user after binding]:user:_users' \
+  --dry-run'[validate options, config and certificates]' \
+  {-h,--help}'[print this help]' \
+  --version'[print the version, and what was built in]' \
+  '*:address or mode:_aerelay_operand'
