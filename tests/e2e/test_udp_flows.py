@@ -232,3 +232,18 @@ class TargetTrouble(FlowCase):
         relay = self.listen("-u", "relay", f"127.0.0.1:{self.free_port()}", alive.target)
         client = datagrams.client(self, relay.port)
         relay.wait_for(lambda: is_answered(client), "an answer from the second target")
+
+    def test_target_that_never_replies_gets_its_clients_back_once_it_is_up(self):
+        port, standby = self.free_port(), datagrams.Server(self)
+        relay = self.listen("-u", "relay", f"127.0.0.1:{port}", standby.target)
+        datagrams.client(self, relay.port).send(b"refused")
+        relay.wait_err("refused")
+        primary = datagrams.Server(self, address=port)
+
+        def new_client_reaches_primary():
+            with net.connect(relay.port, socket.SOCK_DGRAM) as client:
+                client.send(b"hits:1|c")
+            return not datagrams.is_silent(primary.socket) and primary.take()
+
+        relay.wait_for(lambda: all(new_client_reaches_primary() for _ in range(3)),
+                       "three new clients in a row at the first target")

@@ -105,12 +105,13 @@ class EverySender(Case):
         datagrams.client(self, listener.port).send(b"second")
         listener.wait_out(b"second")
 
-    def test_W_counts_across_senders(self):
+    def test_W_does_not_end_k_as_in_nc(self):
         listener = self.listen("-uk", "-W", 2)
-        for word in b"a", b"b":
-            datagrams.client(self, listener.port).send(word)
-        self.assert_status(listener, 0)
-        self.assertEqual(sorted(listener.out), sorted(b"ab"))
+        client = datagrams.client(self, listener.port)
+        with datagrams.paused(listener):
+            for word in b"a", b"b", b"c":
+                client.send(word)
+        listener.wait_out(b"abc")
 
 
 class Binding(Case):
