@@ -17,7 +17,7 @@ static const struct {
     {"-c", USE_EXEC " (with sh -c for a shell), or for TLS --tls"},
     {"--sh-exec", USE_EXEC " (with sh -c for a shell)"},
     {"-G", "use --connect-timeout"},
-    {"-m", "use --max-conns"},
+    {"-m", "for ncat's limit on clients, use --max-conns"},
     {"-o", "use --hexdump"},
     {"--ssl-cert", "use --cert or --client-cert"},
     {"--ssl-key", "use --key or --client-key"},

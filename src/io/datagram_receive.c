@@ -83,7 +83,7 @@ static void collect(struct collector *collector, struct datagram_batch *batch, s
 {
     struct msghdr *message = &batch->messages[index].msg_hdr;
     struct datagram_route *route = &batch->routes[index];
-    const size_t size = batch->messages[index].msg_len;
+    const size_t size = (size_t)batch->messages[index].msg_len;
     struct datagram_details details = {.overflows = socket->overflows};
 
     datagram_system_read_details(message, &details);
@@ -108,8 +108,8 @@ struct datagram_arrival datagram_receive(struct loop *loop, struct datagram_sock
 
     if (batch == NULL)
         return (struct datagram_arrival){.error = ENOMEM};
-    const int count = datagram_system_receive(socket->fd, batch->messages,
-                                              (unsigned)size_min(limit, DATAGRAM_BATCH));
+    const ssize_t count = datagram_system_receive(socket->fd, batch->messages,
+                                                  (unsigned)size_min(limit, DATAGRAM_BATCH));
     if (count < 0)
         return (struct datagram_arrival){.error = fd_would_block(errno) ? 0 : errno};
     struct collector collector = {.tail = &collector.arrival.first, .next_free = batch->datagrams};

@@ -117,9 +117,9 @@ struct datagram_outcome datagram_send(const struct datagram_socket *socket, stru
         if (socket->is_unix)
             retried = outcome.rest;
         pack(&parcel, outcome.rest, run_max);
-        const int sent = datagram_system_send(socket->fd, parcel.messages, parcel.count);
-        for (int i = 0; i < sent; i++)
-            outcome.bytes += parcel.messages[i].msg_len;
+        const ssize_t sent = datagram_system_send(socket->fd, parcel.messages, parcel.count);
+        for (ssize_t i = 0; i < sent; i++)
+            outcome.bytes += (size_t)parcel.messages[i].msg_len;
         if (sent > 0)
             outcome.rest = parcel.starts[sent];
         else if (fd_would_block(errno))

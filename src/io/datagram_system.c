@@ -23,6 +23,16 @@ static void add_control(struct msghdr *message, int level, int type, const void 
     message->msg_controllen += CMSG_SPACE(size);
 }
 
+/* The macro of musl trips these warnings by itself. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#pragma GCC diagnostic ignored "-Wsign-compare"
+static struct cmsghdr *next_control(struct msghdr *message, struct cmsghdr *header)
+{
+    return CMSG_NXTHDR(message, header);
+}
+#pragma GCC diagnostic pop
+
 static bool get_control(struct cmsghdr *header, int level, int type, void *data, size_t size)
 {
     if (header->cmsg_level != level || header->cmsg_type != type)
@@ -33,12 +43,12 @@ static bool get_control(struct cmsghdr *header, int level, int type, void *data,
 
 #ifdef HAVE_MMSG
 
-int datagram_system_receive(int fd, datagram_message *messages, unsigned count)
+ssize_t datagram_system_receive(int fd, datagram_message *messages, unsigned count)
 {
     return recvmmsg(fd, messages, count, 0, NULL);
 }
 
-int datagram_system_send(int fd, datagram_message *messages, unsigned count)
+ssize_t datagram_system_send(int fd, datagram_message *messages, unsigned count)
 {
     return sendmmsg(fd, messages, count, 0);
 }
@@ -46,18 +56,18 @@ int datagram_system_send(int fd, datagram_message *messages, unsigned count)
 #else
 
 /* One at a time: an error met halfway through a batch would be lost. */
-static int count_one(datagram_message *message, ssize_t size)
+static ssize_t count_one(datagram_message *message, ssize_t size)
 {
     message->msg_len = (unsigned)size;
     return size < 0 ? -1 : 1;
 }
 
-int datagram_system_receive(int fd, datagram_message *messages, unsigned count)
+ssize_t datagram_system_receive(int fd, datagram_message *messages, unsigned count)
 {
     return count_one(messages, recvmsg(fd, &messages->msg_hdr, 0));
 }
 
-int datagram_system_send(int fd, datagram_message *messages, unsigned count)
+ssize_t datagram_system_send(int fd, datagram_message *messages, unsigned count)
 {
     return count_one(messages, sendmsg(fd, &messages->msg_hdr, 0));
 }
@@ -166,7 +176,7 @@ void datagram_system_prepare(int fd, const union ip *bound, bool coalesce)
 void datagram_system_read_details(struct msghdr *message, struct datagram_details *details)
 {
     for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header != NULL;
-         header = CMSG_NXTHDR(message, header)) {
+         header = next_control(message, header)) {
         struct in_addr v4;
         struct in6_pktinfo v6;
 

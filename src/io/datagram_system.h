@@ -25,8 +25,8 @@ struct datagram_details {
 };
 
 /* As recvmmsg and sendmmsg. */
-int datagram_system_receive(int fd, datagram_message *messages, unsigned count);
-int datagram_system_send(int fd, datagram_message *messages, unsigned count);
+ssize_t datagram_system_receive(int fd, datagram_message *messages, unsigned count);
+ssize_t datagram_system_send(int fd, datagram_message *messages, unsigned count);
 
 /* Whether one message may carry a run of datagrams. */
 bool datagram_system_segments(void);

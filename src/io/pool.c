@@ -7,6 +7,10 @@
 #include "util/fd.h"
 #include "util/list.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #define TRIM_INTERVAL SECOND
 
 enum { SPARE_BUFFERS_MAX = 32 };
@@ -27,6 +31,15 @@ static void free_spares(struct pool *pool)
         close_pipe(pool, pool_take_pipe(pool));
 }
 
+/* Unasked, glibc keeps what a crowd of connections has freed. */
+static void give_back(struct pool *pool)
+{
+    free_spares(pool);
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 static void on_trim(struct timer *timer)
 {
     struct pool *pool = OWNER(timer, struct pool, trim);
@@ -34,7 +47,7 @@ static void on_trim(struct timer *timer)
     if (pool->used)
         timer_start(&pool->trim, TRIM_INTERVAL);
     else
-        free_spares(pool);
+        give_back(pool);
     pool->used = false;
     pool->pipes_refused = false;
 }

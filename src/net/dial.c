@@ -1,6 +1,6 @@
 #include "net/dial.h"
 
-#include <string.h>
+#include <poll.h>
 
 #include "util/fd.h"
 
@@ -66,7 +66,10 @@ static void conclude_attempt(struct dial *dial, size_t index, int error)
         fd_reset_on_close(*fd);
         error = ECONNREFUSED;
     }
-    if (error != 0) {
+    /* These come after a handshake, and what the peer sent before them is still to be read. */
+    if (error == ECONNRESET || error == EPIPE)
+        dial->early_error = error;
+    else if (error != 0) {
         note_error(dial, index, error);
         fd_close(fd);
         return;
@@ -148,10 +151,8 @@ static int begin_connect(const struct dial *dial, const struct endpoint *to, int
     if (errno != EINPROGRESS || !loopback)
         return errno;
     /* On loopback the handshake is usually over by now, and asking is cheaper than an event. */
-    if (connect(*fd, &to->ip.any, to->size) == 0 || errno == EISCONN)
-        return 0;
-    /* BSD answers EINVAL where the first connect has failed, and keeps the cause in SO_ERROR. */
-    return errno == EALREADY || errno == EINVAL ? EINPROGRESS : errno;
+    const int events = fd_poll(*fd, POLLOUT, 0);
+    return events == 0 ? EINPROGRESS : events == POLLOUT ? 0 : fd_option(*fd, SO_ERROR);
 }
 
 static struct endpoint candidate(struct dial *dial, size_t index)

@@ -26,6 +26,7 @@ struct dial {
     void (*done)(struct dial *dial);
     /* The result: a non-blocking socket for the owner to take, or -1 and the cause. */
     int fd;
+    int early_error; /* of the socket, taken from it while connecting; or 0 */
     union ip peer;
     struct fault fault;
 };

@@ -211,6 +211,8 @@ static void on_dialled(struct dial *dial)
             ? datagram_stream_connected(loop_of(opening), dial->fd, opening->route.datagrams)
             : socket_stream_new(dial->fd, address->kind == ADDRESS_UNIX ? STREAM_UNIX : STREAM_TCP);
     dial->fd = -1;
+    if (opening->stream != NULL)
+        opening->stream->error = dial->early_error;
     advance(opening, opening->stream != NULL ? begin_talking(opening) : out_of_memory(opening));
 }
 

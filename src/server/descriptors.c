@@ -17,19 +17,29 @@ enum { DESCRIPTORS_PER_LOOP = 3 };
 /* For lookups, a reload, stderr, and the moment in which a command starts. */
 enum { RESERVE_MAX = 32, RESERVE_SHARE = 8 };
 
+static long at_most(long value, long limit)
+{
+    return value < limit ? value : limit;
+}
+
+static rlim_t capped(rlim_t limit)
+{
+    return limit < DESCRIPTORS_MAX ? limit : DESCRIPTORS_MAX;
+}
+
 struct descriptor_limit descriptors_raise(void)
 {
     struct descriptor_limit limit;
 
     getrlimit(RLIMIT_NOFILE, &limit.inherited);
-    struct rlimit raised = limit.inherited;
-    raised.rlim_cur = size_min(raised.rlim_max, DESCRIPTORS_MAX);
+    struct rlimit raised = {capped(limit.inherited.rlim_max), limit.inherited.rlim_max};
     /* macOS refuses more than its own cap, whatever the hard limit says. */
     while (raised.rlim_cur > limit.inherited.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) != 0)
         raised.rlim_cur /= 2;
     getrlimit(RLIMIT_NOFILE, &raised);
-    limit.usable = (long)size_min(
-        raised.rlim_cur, strcmp(aeGetApiName(), "select") == 0 ? FD_SETSIZE : DESCRIPTORS_MAX);
+    limit.usable = (long)capped(raised.rlim_cur);
+    if (strcmp(aeGetApiName(), "select") == 0)
+        limit.usable = at_most(limit.usable, FD_SETSIZE);
     return limit;
 }
 
@@ -40,18 +50,16 @@ void descriptors_restore(const struct descriptor_limit *limit)
 
 unsigned descriptors_pipes(const struct descriptor_limit *limit, long loops)
 {
-    const size_t all = size_min((size_t)limit->usable / DESCRIPTORS_PER_PIPE, PIPES_MAX);
-
-    return (unsigned)((all + (size_t)loops - 1) / (size_t)loops);
+    return (unsigned)((at_most(limit->usable / DESCRIPTORS_PER_PIPE, PIPES_MAX) + loops - 1) /
+                      loops);
 }
 
 long descriptors_spare(const struct descriptor_limit *limit, long loops,
                        struct fd_heritage *heritage)
 {
-    const size_t reserve = size_min((size_t)limit->usable / RESERVE_SHARE, RESERVE_MAX);
-    const long open =
-        fd_survey((long)size_min(limit->inherited.rlim_max, DESCRIPTORS_MAX), heritage);
+    const long open = fd_survey((long)capped(limit->inherited.rlim_max), heritage);
+    const long for_loops =
+        loops * (2L * descriptors_pipes(limit, loops) + (loops > 1 ? DESCRIPTORS_PER_LOOP : 0));
 
-    return limit->usable - open - (long)reserve - (loops > 1 ? loops * DESCRIPTORS_PER_LOOP : 0) -
-           2 * loops * descriptors_pipes(limit, loops);
+    return limit->usable - open - for_loops - at_most(limit->usable / RESERVE_SHARE, RESERVE_MAX);
 }

@@ -61,11 +61,11 @@ class Completion(Case):
 
     def test_zsh_offers_options_choices_and_modes(self):
         self.file("_aerelay", read("man/completions/aerelay.zsh"))
-        self.file(".zshrc", "fpath=(. $fpath); autoload compinit; compinit -uD; PS1='ready> '\n"
+        self.file(".zshrc", "fpath=($PWD $fpath); autoload compinit; compinit -u -D; PS1='ready> '\n"
                             'aerelay() { echo "got: $*"; }\n')
         terminal = Terminal(self, echo=True)
         self.spawn(build.need_program("zsh"), "-d", "-i", stdin=terminal.slave, stdout=terminal.slave,
-                   stderr=terminal.slave, env={"ZDOTDIR": self.tmp, "TERM": "vt100"},
+                   stderr=terminal.slave, env={"ZDOTDIR": self.tmp, "TERM": "xterm"},
                    **terminal.controlling())
         terminal.wait_shown(b"ready> ")
         terminal.type(b"aerelay --bala\tro\t-l 80 rela\t\nexit\n")

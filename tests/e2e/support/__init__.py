@@ -14,5 +14,11 @@
     terminal   pseudo-terminals
     peers      nginx, Redis and HAProxy
     certs      a certificate authority and its certificates
+    tls        TLS clients and servers
+    proxies    fake SOCKS and HTTP proxies
+    checks     helpers for -z
+    datagrams  datagram clients and servers
+    serving    servers run from a config file
+    network    a network namespace of the test's own
     resolver   a fake getaddrinfo
 """
