@@ -38,7 +38,8 @@ class OptionTable(Case):
         self.assertEqual(found, table())
 
     def test_zsh_completion(self):
-        found = by_name(r"^  (?:\{-(\w)\+?,|\\\*)?--([a-z0-9-]+)", read("man/completions/aerelay.zsh"))
+        found = by_name(r"^  (?:\{-(\w)\+?,|\\\*)?--([a-z0-9-]+)",
+                        read("man/completions/aerelay.zsh"))
         self.assertEqual(found, table())
 
     def test_bash_completion(self):
@@ -47,7 +48,8 @@ class OptionTable(Case):
 
 def complete_in_bash(*words):
     script = ('source "$0"; COMP_WORDS=(aerelay "$@"); COMP_CWORD=$#; '
-              '_aerelay aerelay "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}"')
+              '_aerelay aerelay "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; '
+              'echo "${COMPREPLY[@]}"')
     return run_tool(build.need_program("bash"), "-c", script,
                     SOURCE / "man/completions/aerelay.bash", *words).split()
 
@@ -61,12 +63,13 @@ class Completion(Case):
 
     def test_zsh_offers_options_choices_and_modes(self):
         self.file("_aerelay", read("man/completions/aerelay.zsh"))
-        self.file(".zshrc", "fpath=($PWD $fpath); autoload compinit; compinit -u -D; PS1='ready> '\n"
+        self.file(".zshrc", "fpath=($PWD $fpath); autoload compinit; compinit -u -D\n"
+                            "PS1='ready> '\n"
                             'aerelay() { echo "got: $*"; }\n')
         terminal = Terminal(self, echo=True)
-        self.spawn(build.need_program("zsh"), "-d", "-i", stdin=terminal.slave, stdout=terminal.slave,
-                   stderr=terminal.slave, env={"ZDOTDIR": self.tmp, "TERM": "xterm"},
-                   **terminal.controlling())
+        self.spawn(build.need_program("zsh"), "-d", "-i", stdin=terminal.slave,
+                   stdout=terminal.slave, stderr=terminal.slave,
+                   env={"ZDOTDIR": self.tmp, "TERM": "xterm"}, **terminal.controlling())
         terminal.wait_shown(b"ready> ")
         terminal.type(b"aerelay --bala\tro\t-l 80 rela\t\nexit\n")
         terminal.wait_shown(b"got: --balance=round-robin -l 80 relay")
