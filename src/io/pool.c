@@ -5,11 +5,8 @@
 
 #include "io/splice.h"
 #include "util/fd.h"
+#include "util/heap.h"
 #include "util/list.h"
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 #define TRIM_INTERVAL SECOND
 
@@ -31,23 +28,16 @@ static void free_spares(struct pool *pool)
         close_pipe(pool, pool_take_pipe(pool));
 }
 
-/* Unasked, glibc keeps what a crowd of connections has freed. */
-static void give_back(struct pool *pool)
-{
-    free_spares(pool);
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
-}
-
 static void on_trim(struct timer *timer)
 {
     struct pool *pool = OWNER(timer, struct pool, trim);
 
-    if (pool->used)
+    if (pool->used) {
         timer_start(&pool->trim, TRIM_INTERVAL);
-    else
-        give_back(pool);
+    } else {
+        free_spares(pool);
+        heap_give_back();
+    }
     pool->used = false;
     pool->pipes_refused = false;
 }
