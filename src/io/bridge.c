@@ -7,6 +7,8 @@
 /* How long a reset waits for a peer that takes none of the bytes before it. */
 #define ABORT_PATIENCE (10 * SECOND)
 
+#define COURTESY_LASTS (2 * MILLISECOND)
+
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
 
 static struct pump *opposite(struct bridge *bridge, const struct pump *pump)
@@ -29,15 +31,31 @@ static void announce_change(struct bridge *bridge)
         bridge->hooks->on_change(bridge);
 }
 
+/* A full step of bulk keeps every other connection waiting for a tenth of a millisecond or more. So
+ * while others are exchanging small messages, bulk takes short ones. */
+static void share_time(struct bridge *bridge, struct pump *pump, bool was_bulk, uint64_t moved)
+{
+    struct loop *loop = bridge->loop;
+
+    pump->is_courteous = pump->is_bulk && loop->last_talker != (uintptr_t)bridge &&
+                         bridge->last_traffic - loop->talked_at < COURTESY_LASTS;
+    if (moved > 0 && !was_bulk && !pump->is_bulk) {
+        loop->last_talker = (uintptr_t)bridge;
+        loop->talked_at = bridge->last_traffic;
+    }
+}
+
 static void run_pump(struct bridge *bridge, struct pump *pump)
 {
     const uint64_t before = pump->bytes;
     const bool was_moving = pump_is_moving(pump);
+    const bool was_bulk = pump->is_bulk;
     const struct pump_failure failure = pump_run(pump, bridge->loop);
 
     if (!was_moving)
         return;
     bridge->last_traffic = clock_now();
+    share_time(bridge, pump, was_bulk, pump->bytes - before);
     if (pump == &bridge->in)
         tally_add(bridge->tally, COUNTER_BYTES_IN, pump->bytes - before);
     if (pump->sink == bridge->in.source)

@@ -19,6 +19,8 @@ struct loop {
     struct log *log;
     struct pool pool;
     struct datagram_batch *batch; /* made on first use */
+    uintptr_t last_talker;        /* the bridge that last moved a small message */
+    usec talked_at;
 };
 
 bool loop_init(struct loop *loop, struct log *log, unsigned pipe_limit, struct fault *fault);

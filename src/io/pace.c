@@ -22,7 +22,7 @@ static void refill(struct pace *pace)
 /* Reading waits for most of a burst: that keeps wake-ups few, and a late timer loses nothing. */
 static usec time_to_wait(const struct pace *pace)
 {
-    const double wanted = pace->burst > 2 ? pace->burst * 0.75 : 1;
+    const double wanted = pace->burst > 2 ? pace->burst * 0.9 : 1;
 
     if (pace->allowance >= wanted)
         return 0;
@@ -39,9 +39,12 @@ static struct io_result pace_read(struct stream *stream, char *data, size_t size
         return io_pause(delay);
     size =
         size_min(size, pace->allowance > (double)pace->unit ? (size_t)pace->allowance : pace->unit);
-    const struct io_result result = stream_read(stream->inner, data, size);
-    if (result.state == IO_DONE)
-        pace->allowance -= (double)result.bytes;
+    struct io_result result = stream_read(stream->inner, data, size);
+    if (result.state != IO_DONE)
+        return result;
+    pace->allowance -= (double)result.bytes;
+    /* The news is the pause; learning of it from an event would cost two system calls. */
+    result.more |= result.bytes == size;
     return result;
 }
 

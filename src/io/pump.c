@@ -8,6 +8,8 @@
 /* Below this size a copy costs less than a second system call on the pipe. */
 enum { BULK_SIZE = 16 * 1024 };
 
+enum { COURTEOUS_STEP = 128 * 1024 };
+
 static const struct pump_failure no_failure = {0};
 
 static struct pump_failure wait_for(struct pump *pump, enum pump_state state,
@@ -43,12 +45,18 @@ static struct pump_failure fail(struct pump *pump, struct loop *loop, bool in_re
     return (struct pump_failure){in_read ? pump->source : pump->sink, error, in_read};
 }
 
+static size_t step_size(const struct pump *pump, size_t capacity)
+{
+    return pump->is_courteous ? COURTEOUS_STEP : capacity;
+}
+
 static struct io_result read_into_buffer(struct pump *pump, struct pool *pool)
 {
     pump->buffer = pool_take_buffer(pool);
     if (pump->buffer == NULL)
         return io_error(ENOMEM);
-    const struct io_result result = stream_read(pump->source, pump->buffer->data, BUFFER_CHUNK);
+    const struct io_result result =
+        stream_read(pump->source, pump->buffer->data, step_size(pump, BUFFER_CHUNK));
     if (result.state == IO_DONE)
         pump->buffer->end = result.bytes;
     return result;
@@ -58,7 +66,8 @@ static struct io_result take(struct pump *pump, struct pool *pool)
 {
     if (pump->is_bulk && pump->source->splices && pump->sink->splices)
         pump->pipe = pool_take_pipe(pool);
-    const bool spliced = pump->pipe != NULL && splice_in(pump->source, pump->pipe);
+    const bool spliced =
+        pump->pipe != NULL && splice_in(pump->source, pump->pipe, step_size(pump, PIPE_CAPACITY));
     if (!spliced)
         pool_return_pipe(pool, &pump->pipe);
     const struct io_result result =

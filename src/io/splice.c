@@ -47,10 +47,10 @@ static void give_up(struct stream *stream)
     stream->splices = false;
 }
 
-bool splice_in(struct stream *source, struct kernel_pipe *pipe)
+bool splice_in(struct stream *source, struct kernel_pipe *pipe, size_t size)
 {
     prepare(source);
-    const ssize_t moved = move(source->fd, pipe->ends[1], PIPE_CAPACITY);
+    const ssize_t moved = move(source->fd, pipe->ends[1], size);
 
     if (moved < 0 && !fd_would_block(errno))
         give_up(source);

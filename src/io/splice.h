@@ -8,9 +8,9 @@
 
 bool splice_enlarge_pipe(int fd);
 
-/* Fills an empty pipe. False if nothing came: only an ordinary read can tell why, since urgent
- * data makes splice report both a false EAGAIN and a false EOF. */
-bool splice_in(struct stream *source, struct kernel_pipe *pipe);
+/* Moves up to `size` bytes into an empty pipe. False if nothing came: only an ordinary read can
+ * tell why, since urgent data makes splice report both a false EAGAIN and a false EOF. */
+bool splice_in(struct stream *source, struct kernel_pipe *pipe, size_t size);
 
 /* Answers IO_DONE or IO_WANT_WRITE. On any failure it moves nothing and takes away the sink's
  * `splices`: an ordinary write then either works or tells why not. */

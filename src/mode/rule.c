@@ -132,11 +132,11 @@ struct route rule_route(const struct rule *rule, const struct target *target)
     const bool is_published =
         rule->mode == MODE_RELAY && rule->listen.kind == ADDRESS_BARE_PORT && rule->secret == NULL;
 
-    return (struct route){
-        .dial = {&target->address, &rule->options.net, &rule->sources, is_published},
-        .proxy = &rule->options.proxy,
-        .tls = target->tls,
-        .header_version = rule->options.send_proxy};
+    return (struct route){.dial = {&target->address, &rule->options.net, &rule->sources,
+                                   is_published, rule->mode == MODE_CHECK},
+                          .proxy = &rule->options.proxy,
+                          .tls = target->tls,
+                          .header_version = rule->options.send_proxy};
 }
 
 struct listener_request rule_listener(const struct rule *rule)

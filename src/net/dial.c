@@ -144,7 +144,7 @@ static int begin_connect(const struct dial *dial, const struct endpoint *to, int
     if (*fd < 0 || !sockets_prepare(*fd, family, type, dial->request.options) ||
         !(is_unix(dial) ? bind_unix_source(dial, *fd) : bind_ip_source(dial, *fd, family)))
         return errno;
-    if (loopback && is_tcp(dial))
+    if (loopback && is_tcp(dial) && !dial->request.is_brief)
         sockets_tune_loopback(*fd);
     if (connect(*fd, &to->ip.any, to->size) == 0)
         return 0;

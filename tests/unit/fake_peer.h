@@ -241,15 +241,15 @@ static inline bool gives_up_splicing(struct stream *stream)
     return !stream->splices;
 }
 
-bool splice_in(struct stream *source, struct kernel_pipe *pipe)
+bool splice_in(struct stream *source, struct kernel_pipe *pipe, size_t size)
 {
     struct peer *peer = peer_of(source);
 
     CHECK_EQ(pipe->held, 0);
     if (gives_up_splicing(source) || peer->taken == peer->arrived)
         return false;
-    const ssize_t moved =
-        write(pipe->ends[1], peer->message + peer->taken, some_of(peer->arrived - peer->taken));
+    const ssize_t moved = write(pipe->ends[1], peer->message + peer->taken,
+                                some_of(size_min(size, peer->arrived - peer->taken)));
     CHECK(moved > 0);
     pipe->held = (size_t)moved;
     consume(peer, pipe->held);
