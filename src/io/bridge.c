@@ -319,8 +319,9 @@ void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_h
 void bridge_join(struct bridge *bridge, struct stream *peer, struct stream *sink,
                  struct stream *source)
 {
-    pump_init(&bridge->in, peer, sink);
-    pump_init(&bridge->out, source != NULL ? source : peer, peer);
+    /* A client has usually spoken by now. */
+    pump_init(&bridge->in, peer, sink, true);
+    pump_init(&bridge->out, source != NULL ? source : peer, peer, false);
     if (source == NULL)
         pump_drop(&bridge->out, bridge->loop);
 }

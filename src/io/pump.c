@@ -146,6 +146,13 @@ static struct pump_failure end_source(struct pump *pump, struct loop *loop, bool
     return run_closing(pump, loop);
 }
 
+/* A stream's first message is often its last, and then one packet can carry it and the end. */
+static bool is_only_message(const struct pump *pump)
+{
+    return pump->bytes == 0 && !pump->is_bulk && pump->eof != PUMP_EOF_KEEP &&
+           pump->source->ops->is_at_end != NULL && pump->source->ops->is_at_end(pump->source);
+}
+
 static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
 {
     const struct io_result taken = take(pump, &loop->pool);
@@ -156,10 +163,13 @@ static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
         return fail(pump, loop, true, taken.error);
     if (taken.state != IO_DONE)
         return wait_for(pump, PUMP_READING, taken);
+    const bool is_last = is_only_message(pump);
+    pump->sink->is_ending = is_last;
     const struct io_result given = deliver(pump, &loop->pool);
+    pump->sink->is_ending = false;
     if (given.state != IO_DONE)
         return await_sink(pump, loop, PUMP_WRITING, given);
-    return await_source(pump, PUMP_READING, taken.more);
+    return is_last ? end_source(pump, loop, false) : await_source(pump, PUMP_READING, taken.more);
 }
 
 /* A source that was held back most likely has more, and reading it right away spares the events
@@ -185,11 +195,11 @@ static struct pump_failure run_discarding(struct pump *pump, struct loop *loop)
     return wait_for(pump, PUMP_DISCARDING, result);
 }
 
-void pump_init(struct pump *pump, struct stream *source, struct stream *sink)
+void pump_init(struct pump *pump, struct stream *source, struct stream *sink, bool is_eager)
 {
     *pump = (struct pump){.source = source, .sink = sink};
     /* A wrapper may hold bytes already, such as those that came with a handshake. */
-    await_source(pump, PUMP_READING, source->inner != NULL || source->kind == STREAM_DATAGRAM);
+    await_source(pump, PUMP_READING, is_eager || source->inner != NULL);
 }
 
 struct pump_failure pump_run(struct pump *pump, struct loop *loop)

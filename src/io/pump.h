@@ -43,7 +43,8 @@ struct pump_failure {
     bool in_read;
 };
 
-void pump_init(struct pump *pump, struct stream *source, struct stream *sink);
+/* With `is_eager` it first reads without waiting to be told that there is something. */
+void pump_init(struct pump *pump, struct stream *source, struct stream *sink, bool is_eager);
 
 /* Does a bounded amount of work. After a failure the pump holds nothing and moves no more. */
 struct pump_failure pump_run(struct pump *pump, struct loop *loop);

@@ -4,6 +4,10 @@
 
 #include "util/fd.h"
 
+#ifndef MSG_MORE
+#define MSG_MORE 0
+#endif
+
 #if defined(SO_NWRITE)
 
 static int send_queue(const struct stream *stream)
@@ -49,7 +53,8 @@ static struct io_result socket_read(struct stream *stream, char *data, size_t si
 
 static struct io_result socket_write(struct stream *stream, const char *data, size_t size)
 {
-    return stream_after_write(stream, send(stream->fd, data, size, 0));
+    return stream_after_write(stream,
+                              send(stream->fd, data, size, stream->is_ending ? MSG_MORE : 0));
 }
 
 static struct io_result socket_shutdown(struct stream *stream, bool vouch)
@@ -60,6 +65,11 @@ static struct io_result socket_shutdown(struct stream *stream, bool vouch)
         return io_moved(0);
     const int error = stream_failure(stream);
     return stream_fail(stream, error != 0 ? error : EPIPE);
+}
+
+static bool socket_is_at_end(struct stream *stream)
+{
+    return socket_stream_peek(stream, &(char){0}, 1).state == IO_EOF;
 }
 
 static void socket_close(struct stream *stream, bool abort)
@@ -75,6 +85,7 @@ struct stream *socket_stream_new(int fd, enum stream_kind kind)
                                           .write = socket_write,
                                           .shutdown = socket_shutdown,
                                           .unsent = socket_unsent,
+                                          .is_at_end = socket_is_at_end,
                                           .close = socket_close};
     struct stream *stream = stream_new(sizeof *stream, &ops, fd, kind);
 

@@ -45,6 +45,8 @@ struct stream_ops {
     size_t (*unsent)(struct stream *stream);
     bool (*explain)(const struct stream *stream, int error, struct fault *fault);
     struct descriptors (*descriptors)(const struct stream *stream);
+    /* Whether the next read would give a clean EOF. Optional, and never passed inwards. */
+    bool (*is_at_end)(struct stream *stream);
     /* Releases what this layer holds; stream_close frees the layer itself. */
     void (*close)(struct stream *stream, bool abort);
 };
@@ -58,8 +60,9 @@ struct stream {
     enum stream_kind kind;
     bool splices; /* fd carries exactly this stream's bytes, and does not block */
     bool is_small_pipe;
-    bool is_shut;
-    bool reader_left;
+    bool is_shut : 1;
+    bool is_ending : 1; /* a shutdown follows what is being written, and may share its packet */
+    bool reader_left : 1;
 };
 
 /* Allocates `size` zeroed bytes that start with a stream. NULL when memory is short. */

@@ -1,5 +1,6 @@
 #include "server/service.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 #include "mode/announce.h"
@@ -79,10 +80,13 @@ static bool accept_client(struct service *service, int listening)
     return true;
 }
 
-/* Returns 0, or the errno that ended the round. */
+/* Returns 0, or the errno that ended the round. An accept that finds nobody costs several times as
+ * much as asking first. */
 static int accept_clients(struct service *service, int listening, int limit)
 {
     for (int i = 0; i < limit && has_room(service); i++) {
+        if (i > 0 && fd_poll(listening, POLLIN, 0) == 0)
+            break;
         if (!accept_client(service, listening))
             return errno;
     }

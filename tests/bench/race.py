@@ -10,12 +10,14 @@ from standings import Standings
 
 GRACE_SECONDS = 15
 HOPELESS = 0.8
+LEAST_ROUNDS = 3
 
 
 def is_hopeless(standings, contender):
     """Far behind the best of its kind and named by no target: more rounds would change nothing."""
     named = any(target.who == contender.name for target in standings.row.targets)
-    if named or contender.kind not in (DEFAULT, TUNED):
+    rounds = len(standings.entries[contender.name]["samples"])
+    if named or contender.kind not in (DEFAULT, TUNED) or rounds < LEAST_ROUNDS:
         return False
     return standings.ratio(contender.kind, name=contender.name) < HOPELESS
 

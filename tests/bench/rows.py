@@ -10,7 +10,7 @@ from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_W
 from figures import BYTES
 from standings import ANY_PEER, LEVEL, AtMost, Times
 from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay,
-                       served, service, tunnel, unix_relay)
+                       served, service, tunnel, unix_relay, with_x25519)
 
 KIB, MIB, GIB = 1024, 1024**2, 1024**3
 TRIPS, CONNECTIONS = "trips", "conns"
@@ -43,6 +43,7 @@ ONE_TALKER = served(relay, "streams", pings=1, size=64)
 MANY_TALKERS = served(relay, "streams", pings=100, size=64)
 # No more at a time than fit socat's default backlog; one more would time a retransmitted SYN.
 CHURN = {"count": 6, "size": 64}
+TUNNEL_CHURN = served(tunnel, "churn", **CHURN)
 FOUR_FLOWS = {"flows": 4, "active": 4, "window": 24}
 TWICE_PER_CPU = {"targets": (Times(2, DEFAULT), BEHIND_NOBODY), "figure": "per_cpu"}
 
@@ -106,7 +107,9 @@ ROWS = [
 
     Row("tls-bulk", "Bulk through both ends of a TLS tunnel", served(tunnel, "streams", bulk=1),
         TUNNELS, BYTES, (Times(1.8, DEFAULT), Times(1, "haproxy-buffers"), BEHIND_NOBODY)),
-    Row("tls-churn", "New connections through a TLS tunnel", served(tunnel, "churn", **CHURN),
+    Row("tls-churn", "New TLS tunnel connections, the host's key exchange", TUNNEL_CHURN, TUNNELS,
+        CONNECTIONS, (Times(1.3, "stunnel"), BEHIND_NOBODY)),
+    Row("tls-churn-x25519", "New TLS tunnel connections, X25519", with_x25519(TUNNEL_CHURN),
         TUNNELS, CONNECTIONS, (Times(1.3, "stunnel"), BEHIND_NOBODY)),
     Row("tls-stdin", "TLS from a pipe on stdin", Transfer(256 * MIB, pipe=True, tls=True),
         SERVICES, BYTES),

@@ -37,9 +37,9 @@ def make_parser():
     add("--aerelay", type=Path, metavar="PATH", help="the program to measure")
     add("--load", type=Path, metavar="PATH", help="the load generator, built from *.c here")
     add("--only", type=lambda text: text.split(","), metavar="CONTENDER,...", help="names or globs")
-    add("--seconds", type=float, default=0.6, help="of each measurement (default: %(default)s)")
-    add("--rounds", type=int, default=3,
-        help="interleaved; the median counts, and peers far behind run only once; "
+    add("--seconds", type=float, default=0.25, help="of each measurement (default: %(default)s)")
+    add("--rounds", type=int, default=11,
+        help="interleaved; the median counts, and peers far behind drop out; "
              "0 measures nothing, to publish what --output holds (default: %(default)s)")
     add("--list", action="store_true", help="show the rows and their contenders")
     add("--output", type=Path, metavar="DIR",

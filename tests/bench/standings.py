@@ -47,10 +47,14 @@ class Standings:
                     default=None)
 
     def ratio(self, who, figure=None, name=US):
-        """How many times better `name` is than the rival, or None if either has no score."""
-        figure = figure or self.row.figure
-        ours, theirs = self.value(name, figure), self.value(self.rival(who), figure)
-        return None if None in (ours, theirs) else figures.advantage(figure, ours, theirs)
+        """How many times better `name` is than the rival, or None if either has no score.
+        Samples are compared round by round, since a machine's speed drifts."""
+        figure, rival = figure or self.row.figure, self.rival(who)
+        if None in (self.value(name, figure), self.value(rival, figure)):
+            return None
+        pairs = zip(self.entries[name]["samples"], self.entries[rival]["samples"])
+        ratios = [figures.advantage(figure, ours[figure], theirs[figure]) for ours, theirs in pairs]
+        return None if None in ratios else statistics.median(ratios)
 
     def is_load_bound(self, name):
         """The load had no time to spare while the contender had: its rate is a lower bound."""
