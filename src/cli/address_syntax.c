@@ -95,7 +95,7 @@ bool address_set_host(struct address *address, const char *host, struct fault *f
     if (length >= sizeof address->host)
         return FAIL_USAGE(fault, "'%.40s...' is too long for a host name", host);
     for (const char *next = host; *next != '\0'; next++) {
-        if ((unsigned char)*next <= ' ' || strchr("\x7f/@[]\\", *next) != NULL)
+        if ((unsigned char)*next <= ' ' || strchr("\x7f/@[]\\,;=&$(){}<>|'\"", *next) != NULL)
             return FAIL_USAGE(fault, "'%s' is not a host name or an address", host);
     }
     address->kind = ADDRESS_HOST;
@@ -144,6 +144,9 @@ static bool parse_host_and_port(struct address *address, struct bytes part, enum
 
     if (part.size >= sizeof text)
         return FAIL_USAGE(fault, "'%.40s...' is too long for an address", part.data);
+    if (after(part.data, "TCP:") != NULL || after(part.data, "TCP-LISTEN:") != NULL)
+        return FAIL_USAGE(fault, "'%.200s' is socat's syntax: write HOST:PORT, or -l PORT",
+                          part.data);
     const char *port = split_port(memcpy(text, part.data, part.size), &host);
     *lacks_port = port == NULL;
     if (host[0] == '\0' && (port == NULL || role != ROLE_LISTENING))
@@ -152,21 +155,29 @@ static bool parse_host_and_port(struct address *address, struct bytes part, enum
            (port == NULL || address_parse_port(address, port, role, fault));
 }
 
-/* The user and the password are left out, of messages too. A password may hold any character. */
-static bool parse_url(struct address *address, const char *rest, const char *scheme,
-                      uint16_t default_port, struct fault *fault)
+/* Skips the user and the password. An unescaped password may hold a slash, so the host follows the
+ * last @ before the query; but on the web a path may hold an @ as well. */
+static const char *find_url_host(const char *rest, bool is_web)
 {
     const size_t authority = strcspn(rest, "/?#");
     const char *colon = memchr(rest, ':', authority);
     const bool is_cut_short = colon != NULL && rest[0] != '[' &&
                               memchr(rest, '@', authority) == NULL &&
                               colon + 1 + strspn(colon + 1, "0123456789") != rest + authority;
+    const size_t span = is_cut_short ? strlen(rest) : is_web ? authority : strcspn(rest, "?");
     const char *host = rest;
+
+    for (size_t i = 0; i < span; i++)
+        host = rest[i] == '@' ? rest + i + 1 : host;
+    return host;
+}
+
+static bool parse_url(struct address *address, const char *rest, const char *scheme,
+                      uint16_t default_port, struct fault *fault)
+{
+    const char *host = find_url_host(rest, default_port == 80 || default_port == 443);
     bool lacks_port = false;
 
-    for (const char *next = rest; *next != '\0' && (is_cut_short || next < rest + authority);
-         next++)
-        host = *next == '@' ? next + 1 : host;
     if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, ROLE_CHECKED,
                              &lacks_port, fault))
         return false;
@@ -239,7 +250,8 @@ bool address_parse(struct address *address, const char *word, struct address_syn
     if (scheme.name != NULL && scheme.port == 0)
         return parse_place(address, rest, syntax, true, lacks_port, fault);
     if (syntax.role != ROLE_CHECKED)
-        return FAIL_USAGE(fault, "'%s://' is not tcp://, udp:// or tls://; only -z takes URLs",
-                          name);
+        return FAIL_USAGE(
+            fault, "'%s://' is not tcp://, udp:// or tls://; only the targets of -z may be URLs",
+            name);
     return parse_url(address, rest, name, scheme.port, fault);
 }

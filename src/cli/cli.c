@@ -5,6 +5,7 @@
 
 #include "cli/config_file.h"
 #include "cli/operands.h"
+#include "cli/redact.h"
 #include "cli/validate.h"
 
 /* The rule gets the options also after a failure, since it frees their lists. */
@@ -67,6 +68,8 @@ static bool read_rules(struct cli *cli, struct config_reader *reader, struct rul
     while (config_next_line(reader, fault)) {
         if (reader->count == 0)
             return true;
+        if (strcmp(reader->words[1], PACKAGE_NAME) == 0)
+            return FAIL_USAGE(fault, "'%s': leave the program's name out of a rule", PACKAGE_NAME);
         if (set->count == CONFIG_RULES_MAX)
             return FAIL_USAGE(fault, "too many rules: the limit is %d", CONFIG_RULES_MAX);
         if (!add_rule(cli, set, rule_new(reader->count + 1, reader->words), reader->line, fault))
@@ -104,10 +107,11 @@ bool cli_load(struct cli *cli, struct rule_set *set, struct fault *fault)
                             : add_rule(cli, set, rule_new(cli->argc, cli->argv), 0, fault);
 
     cli->has_loaded = true;
-    return loaded;
+    return loaded || redact_fault(fault);
 }
 
-bool cli_parse(struct cli *cli, size_t argc, char *const argv[], struct fault *fault)
+static bool parse_command_line(struct cli *cli, size_t argc, char *const argv[],
+                               struct fault *fault)
 {
     struct scan scan;
 
@@ -128,6 +132,11 @@ bool cli_parse(struct cli *cli, size_t argc, char *const argv[], struct fault *f
            (surplus == NULL ||
             FAIL_USAGE(fault, "unexpected word '%.200s': with --config, the rules are in the file",
                        surplus));
+}
+
+bool cli_parse(struct cli *cli, size_t argc, char *const argv[], struct fault *fault)
+{
+    return parse_command_line(cli, argc, argv, fault) || redact_fault(fault);
 }
 
 void cli_destroy(struct cli *cli)

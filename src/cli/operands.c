@@ -22,6 +22,11 @@ static bool refuse_surplus(const char *word, struct fault *fault)
     return FAIL_USAGE(fault, "unexpected word '%.200s' (see --help)", word);
 }
 
+static bool is_port_number(const char *word)
+{
+    return word[0] != '\0' && strcmp(word, "0") != 0 && word[strspn(word, "0123456789")] == '\0';
+}
+
 static struct address_syntax syntax_of(const struct settings *settings, enum address_role role)
 {
     return (struct address_syntax){role,
@@ -73,6 +78,9 @@ static bool parse_targets(struct rule *rule, struct words words, struct address_
             return refuse_surplus(words.items[i], fault);
         if (!address_parse(address, words.items[i], syntax, &lacks_port, fault))
             return false;
+        if (lacks_port && is_port_number(address->host))
+            return FAIL_USAGE(fault, "'%s' needs a host before it%s", words.items[i],
+                              rule->mode == MODE_CONNECT ? ", or -l to listen" : "");
         if (lacks_port && i == 0 && words.count > 1)
             return parse_ports(rule, skip(words, 1), syntax.role, fault);
         if (lacks_port)
@@ -110,6 +118,13 @@ static bool parse_client(struct rule *rule, const struct scan *scan, struct word
 
 /* Listening. */
 
+static bool refuse_after_place(const char *word, struct fault *fault)
+{
+    return FAIL_USAGE(
+        fault, "unexpected word '%.200s': -l takes one address, and then echo, relay or exec",
+        word);
+}
+
 /* A word that stands alone, with no -p, is a port. */
 static bool parse_listen_port(struct address *address, struct words words, const char *port,
                               struct fault *fault)
@@ -124,16 +139,13 @@ static bool parse_listen_port(struct address *address, struct words words, const
                    ? false
                    : FAIL_USAGE(fault, "'%s' needs a port, as in HOST:PORT", alone.host);
     }
-    if (words.count > 1 && port != NULL)
-        return refuse_surplus(words.items[1], fault);
+    if (words.count > 1 && (port != NULL || is_port_number(alone.host)))
+        return refuse_after_place(words.items[1], fault);
     if (words.count > 2)
-        return refuse_surplus(words.items[2], fault);
-    if (address_parse_port(address, port != NULL ? port : words.items[1], ROLE_LISTENING, fault))
-        return true;
-    /* In `-l 8080 ecoh`, the second word is not meant as a port. */
-    return port == NULL && strspn(alone.host, "0123456789") == strlen(alone.host)
-               ? refuse_surplus(words.items[1], fault)
-               : false;
+        return refuse_after_place(words.items[2], fault);
+    if (words.count > 0 && is_port_number(alone.host))
+        return FAIL_USAGE(fault, "'%s' and -p: give the port once", alone.host);
+    return address_parse_port(address, port != NULL ? port : words.items[1], ROLE_LISTENING, fault);
 }
 
 static bool parse_listen_place(struct address *address, const struct settings *settings,
@@ -144,13 +156,13 @@ static bool parse_listen_place(struct address *address, const struct settings *s
 
     *address = (struct address){.kind = ADDRESS_BARE_PORT, .protocol = syntax.protocol};
     if (words.count == 0 && (settings->port == NULL || syntax.is_unix))
-        return FAIL_USAGE(fault, "-l needs an address or a port (see --help)");
+        return FAIL_USAGE(fault, "-l needs an address or a port, before any echo, relay or exec");
     if (words.count > 0 && !address_parse(address, words.items[0], syntax, &lacks_port, fault))
         return false;
     if (lacks_port)
         return parse_listen_port(address, words, settings->port, fault);
     if (words.count > 1)
-        return refuse_surplus(words.items[1], fault);
+        return refuse_after_place(words.items[1], fault);
     return settings->port == NULL ||
            FAIL_USAGE(fault, "-p %.200s: '%s' needs no other port", settings->port, words.items[0]);
 }
@@ -216,7 +228,7 @@ static bool parse_listener(struct rule *rule, const struct scan *scan, struct wo
     if (rule->mode == MODE_RELAY)
         return parse_relay(rule, &scan->settings, words, fault);
     if (rule->mode == MODE_EXEC && (words.count > 0 || rule->command == NULL))
-        return FAIL_USAGE(fault, "exec needs its command after --, as in exec -- %.200s",
+        return FAIL_USAGE(fault, "exec needs -- before its command, as in exec -- %.200s ...",
                           words.count > 0 ? words.items[0] : "COMMAND");
     if (rule->mode == MODE_EXEC && address_is_datagram(&rule->listen))
         return FAIL_USAGE(fault, "exec needs a stream socket, not datagrams");
@@ -233,6 +245,9 @@ static bool parse_proxy(struct rule *rule, const struct settings *settings, stru
         return true;
     if (strchr(settings->proxy, '@') != NULL && strncmp(settings->proxy, "unix:", 5) != 0)
         return FAIL_USAGE(fault, "-x takes no user or password: use -P and AERELAY_PROXY_PASSWORD");
+    if (strstr(settings->proxy, "://") != NULL)
+        return FAIL_USAGE(fault, "-x %.200s: write HOST:PORT, and the type with -X",
+                          settings->proxy);
     proxy->kind = settings->proxy_kind != UNSET ? kinds[settings->proxy_kind] : PROXY_SOCKS5;
     if (!address_parse(&proxy->address, settings->proxy, (struct address_syntax){0}, &lacks_port,
                        fault))

@@ -127,6 +127,10 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
         return *(bool *)place = true;
     case VALUE_WORD:
         *(const char **)place = word;
+        /* Not quoted: it may be a key that was given in place of its file's name. */
+        if (strchr(word, '\n') != NULL)
+            return FAIL_USAGE(fault, "the value has several lines, and is not a %s",
+                              spec->value_name);
         return word[0] != '\0' || refuse(spec, word, fault);
     case VALUE_TEXT:
         return store_text(spec, word, place, fault);
@@ -142,7 +146,8 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
         if (!parse_number(spec, word, place))
             return refuse(spec, word, fault);
         return is_within(spec, *(int64_t *)place) ||
-               FAIL_USAGE(fault, "'%.200s' is out of range", word);
+               FAIL_USAGE(fault, "'%.200s' is out of range%s", word,
+                          spec->kind == VALUE_DEADLINE ? "; for no limit, write forever" : "");
     }
 }
 

@@ -17,7 +17,8 @@ static bool read_unseen(int terminal, const char *user, struct password *passwor
     if (tcgetattr(terminal, &usual) != 0)
         return false;
     struct termios hidden = usual;
-    hidden.c_lflag &= ~(tcflag_t)(ECHO | ISIG);
+    hidden.c_lflag &= ~(tcflag_t)ECHO;
+    hidden.c_cc[VINTR] = _POSIX_VDISABLE;
     hidden.c_cc[VEOL] = usual.c_cc[VINTR];
     tcsetattr(terminal, TCSANOW, &hidden);
     dprintf(terminal, "Proxy password for %s: ", user);

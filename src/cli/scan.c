@@ -1,6 +1,7 @@
 #include "cli/scan.h"
 
 #include <getopt.h>
+#include <stdio.h>
 
 /* What getopt_long returns for an operand, and for the first long option. */
 enum { CODE_OPERAND = 1, CODE_LONG = 256 };
@@ -16,6 +17,9 @@ static const struct {
     {"--exec", USE_EXEC},
     {"-c", USE_EXEC " (with sh -c for a shell), or for TLS --tls"},
     {"--sh-exec", USE_EXEC " (with sh -c for a shell)"},
+    {"-t", "it has no counterpart (Telnet negotiation)"},
+    {"-D", "use -v or --hexdump"},
+    {"-r", "the system picks source ports, and -z tries all ports at once"},
     {"-G", "use --connect-timeout"},
     {"-m", "for ncat's limit on clients, use --max-conns"},
     {"-o", "use --hexdump"},
@@ -84,6 +88,14 @@ static const struct option_spec *find_spec(const char *word, int letter)
     return NULL;
 }
 
+static const struct option_spec *find_spec_after_one_dash(const char *word)
+{
+    struct phrase doubled;
+
+    snprintf(doubled.text, sizeof doubled.text, "-%s", word);
+    return find_spec(doubled.text, 0);
+}
+
 static bool take_option(struct scan *scan, const char *word, int code, struct fault *fault)
 {
     const bool is_long = is_long_form(word);
@@ -91,6 +103,8 @@ static bool take_option(struct scan *scan, const char *word, int code, struct fa
     const int letter = is_malformed ? optopt : code;
     const struct option_spec *spec = find_spec(word, letter);
 
+    if (spec == NULL && !is_long && find_spec_after_one_dash(word) != NULL)
+        return FAIL_USAGE(fault, "%s: a long option starts with two dashes", word);
     if (spec == NULL)
         return refuse_unknown(
             is_long || letter <= ' ' || letter > '~' ? word : (char[]){'-', (char)letter, 0},
@@ -98,6 +112,8 @@ static bool take_option(struct scan *scan, const char *word, int code, struct fa
     if (is_malformed)
         return FAIL_USAGE(fault, "%s %s value", option_label(spec, is_long).text,
                           spec->kind == VALUE_NONE ? "takes no" : "needs a");
+    if (spec->kind == VALUE_TEXT && scan->uses[spec - option_specs] != OPTION_UNUSED)
+        return FAIL_USAGE(fault, "--%s can be given only once", spec->name);
     scan->uses[spec - option_specs] = is_long ? OPTION_LONG : OPTION_SHORT;
     return option_store(spec, is_long, optarg, &scan->settings, fault);
 }

@@ -20,8 +20,10 @@ static const struct {
     const char *words;
 } needs[] = {
     {NEEDS_TLS, "a TLS address (tls://)"},
-    {NEEDS_TLS_TARGET, "a TLS address to connect to (tls:// or --tls)"},
-    {NEEDS_TLS_LISTENER, "a TLS address to listen on (tls:// or --tls)"},
+    {NEEDS_TLS_TARGET, "a TLS address to connect to (tls:// or --tls); a listener takes --cert, "
+                       "--key and --client-ca"},
+    {NEEDS_TLS_LISTENER, "a TLS address to listen on (tls:// or --tls); a client takes "
+                         "--client-cert, --client-key and --ca"},
     {NEEDS_STREAMS, "stream sockets, not datagrams"},
     {NEEDS_DATAGRAMS, "datagrams (-u)"},
     {NEEDS_TCP, "a TCP address"},
@@ -81,7 +83,8 @@ static bool validate_scope(const struct option_spec *spec, enum option_use use, 
     const struct phrase label = option_label(spec, use == OPTION_LONG);
 
     if ((spec->scope & 1U << mode) == 0)
-        return FAIL_USAGE(fault, "%s has no effect in %s", label.text, mode_names[mode]);
+        return FAIL_USAGE(fault, "%s has no effect in %s%s", label.text, mode_names[mode],
+                          (spec->scope & IN_ALL) == IN_CHECK ? ": it is for -z" : "");
     for (size_t i = 0; i < COUNT(needs); i++) {
         if ((spec->scope & needs[i].need & ~traits) != 0)
             return FAIL_USAGE(fault, "%s needs %s", label.text, needs[i].words);
@@ -128,6 +131,9 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     }
     if (rule->options.rate != UNSET && mode_serves(rule->mode) && (traits & NEEDS_STREAMS) == 0)
         return FAIL_USAGE(fault, "--rate needs stream sockets here: datagrams can't be held back");
+    if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
+        (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
+        return FAIL_USAGE(fault, "--hold is longer than the check may last");
     return validate_proxy_user(rule->options.proxy.user, fault);
 }
 

@@ -4,7 +4,8 @@
 
 #include "util/fd.h"
 
-/* How long a reset waits for a peer that takes none of the bytes before it. */
+/* How long a reset waits for a peer that takes none of the bytes before it. Stdout is waited for
+ * without limit: its reader may be a person. */
 #define ABORT_PATIENCE (10 * SECOND)
 
 #define COURTESY_LASTS (2 * MILLISECOND)
@@ -109,8 +110,12 @@ static bool abort_is_ready(struct bridge *bridge)
 {
     struct pump *last_words = pump_from_culprit(bridge);
 
-    return last_words == NULL || last_words->sink == bridge->culprit ||
-           !awaits_acknowledgement(bridge, last_words) || bridge_silence(bridge) >= ABORT_PATIENCE;
+    if (bridge->phase == BRIDGE_ABORTING &&
+        (last_words == NULL || last_words->sink == bridge->culprit ||
+         !awaits_acknowledgement(bridge, last_words)))
+        return true;
+    return (bridge->phase == BRIDGE_ABORTING || !bridge->hooks->confirms_delivery) &&
+           bridge_silence(bridge) >= ABORT_PATIENCE;
 }
 
 static bool finish_is_ready(struct bridge *bridge)
@@ -179,13 +184,20 @@ static bool has_unwatched_sink(struct bridge *bridge, const struct pump *pump)
            opposite(bridge, pump)->state == PUMP_DONE && pump->source != pump->sink;
 }
 
+/* Nor is a source watched while its pump is held back. */
+static bool has_unwatched_source(const struct bridge *bridge, const struct pump *pump)
+{
+    return pump->state == PUMP_WRITING && pump->source->kind == STREAM_TCP &&
+           !bridge->hooks->confirms_delivery;
+}
+
 static usec pump_deadline(struct bridge *bridge, const struct pump *pump, usec now)
 {
     if (pump->wait == IO_WANT_TIME)
         return pump->resume_at;
     if (has_unwatched_sink(bridge, pump))
         return now + usec_clamp(now - bridge->last_traffic, 50 * MILLISECOND, SECOND);
-    return FOREVER;
+    return has_unwatched_source(bridge, pump) ? now + SECOND : FOREVER;
 }
 
 /* The timer is only ever brought forward. When it fires early, it is simply set again. */
@@ -195,7 +207,7 @@ static bool schedule(struct bridge *bridge, usec now)
     usec due =
         usec_min(pump_deadline(bridge, &bridge->in, now), pump_deadline(bridge, &bridge->out, now));
 
-    if (bridge->phase != BRIDGE_OPEN)
+    if (bridge->phase != BRIDGE_OPEN || bridge->culprit != NULL)
         due = usec_min(due, now + usec_clamp(silence / 4, MILLISECOND, 100 * MILLISECOND));
     if (bridge->idle_timeout != FOREVER)
         due = usec_min(due, now + bridge_next_look(silence, bridge->idle_timeout));
@@ -214,7 +226,7 @@ static void settle(struct bridge *bridge, usec now)
     }
     if (bridge->culprit != NULL)
         abort_if_due(bridge);
-    if (bridge->phase == BRIDGE_ABORTING && abort_is_ready(bridge)) {
+    if (bridge->culprit != NULL && abort_is_ready(bridge)) {
         bridge_stop(bridge, BRIDGE_BROKEN, true);
     } else if (!watch_all(bridge) || !schedule(bridge, now)) {
         blame(bridge, (struct pump_failure){bridge->in.source, errno, false});
@@ -271,7 +283,7 @@ static void probe_sink(struct bridge *bridge, struct pump *pump)
     const bool may_leave = bridge->hooks->confirms_delivery || pump->sink->kind == STREAM_UNIX;
 
     if (error != 0)
-        note_reader_left(bridge, pump, may_leave && stream_unsent(pump->sink) == 0 ? 0 : error);
+        note_reader_left(bridge, pump, may_leave && !bridge_has_undelivered(pump) ? 0 : error);
 }
 
 static void wake_by_time(struct bridge *bridge, struct pump *pump, usec now)
@@ -280,6 +292,8 @@ static void wake_by_time(struct bridge *bridge, struct pump *pump, usec now)
         run_pump(bridge, pump);
     else if (has_unwatched_sink(bridge, pump) && now - bridge->last_traffic >= 50 * MILLISECOND)
         probe_sink(bridge, pump);
+    else if (has_unwatched_source(bridge, pump) && stream_failure(pump->source) != 0)
+        blame(bridge, (struct pump_failure){pump->source, stream_failure(pump->source), false});
 }
 
 static bool is_idle(struct bridge *bridge, usec now)
@@ -370,5 +384,6 @@ usec bridge_next_look(usec silence, usec limit)
 
 bool bridge_has_undelivered(struct pump *pump)
 {
-    return pump->state == PUMP_WRITING || stream_unsent(pump->sink) > 0;
+    return pump->state == PUMP_WRITING || stream_unsent(pump->sink) > 0 ||
+           (pump->state == PUMP_READING && stream_holds_input(pump->source));
 }

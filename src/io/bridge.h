@@ -70,7 +70,7 @@ usec bridge_silence(struct bridge *bridge);
 /* When to ask again, to learn in good time that the silence has reached the limit. */
 usec bridge_next_look(usec silence, usec limit);
 
-/* Whether bytes that the pump has read are held by it or unacknowledged. */
+/* Whether bytes that were read are held by the pump or its source, or unacknowledged. */
 bool bridge_has_undelivered(struct pump *pump);
 
 #endif

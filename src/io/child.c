@@ -46,7 +46,7 @@ static struct stream *open_pipe(bool we_write, int *their_end)
 
     if (fd_pipe(ends) && fd_set_nonblocking(ends[we_write]))
         stream = stream_new(sizeof *stream, &ops, ends[we_write],
-                            we_write ? STREAM_PIPE_OUT : STREAM_ONE_WAY);
+                            we_write ? STREAM_PIPE_OUT : STREAM_COMMAND);
     *their_end = ends[!we_write];
     if (stream == NULL) {
         fd_close(&ends[we_write]);

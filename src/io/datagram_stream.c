@@ -29,13 +29,22 @@ static void count(const struct datagram_stream *self, enum counter counter, size
         tally_add(self->options.tally, counter, amount);
 }
 
+/* The first drop is told, since few runs of this kind print stats. */
+static void drop(struct datagram_stream *self, size_t amount, const char *cause)
+{
+    if (amount > 0 && self->options.tally != NULL &&
+        tally_get(self->options.tally, COUNTER_DROPPED) == 0)
+        log_notice(self->loop->log, "dropped", "dropping datagrams: %s", cause);
+    count(self, COUNTER_DROPPED, amount);
+}
+
 static bool admits(struct datagram_stream *self, const struct datagram_route *route)
 {
     if (!self->is_listener)
         return true;
     if (self->has_peer && !self->options.hears_everyone &&
         !endpoint_equal(&self->peer.peer, &route->peer)) {
-        count(self, COUNTER_DROPPED, 1);
+        drop(self, 1, "only the first sender is heard (-k hears all)");
         return false;
     }
     if (!access_permits(self->options.access, &route->peer.ip)) {
@@ -67,7 +76,8 @@ static int receive(struct datagram_stream *self)
         /* A Unix sender waits for room, so the only loss there is a datagram past our size. */
         if (arrival.dropped > 0 && self->sockets[self->polled].is_unix)
             self->stream.error = EMSGSIZE;
-        count(self, COUNTER_DROPPED, arrival.dropped);
+        else
+            drop(self, arrival.dropped, "they come faster than they are taken");
         self->pending = arrival.first;
         skip_strangers(self);
     }

@@ -20,7 +20,7 @@ static void add_control(struct msghdr *message, int level, int type, const void 
     header->cmsg_type = type;
     header->cmsg_len = CMSG_LEN(size);
     memcpy(CMSG_DATA(header), data, size);
-    message->msg_controllen += CMSG_SPACE(size);
+    message->msg_controllen += (socklen_t)CMSG_SPACE(size);
 }
 
 /* The macro of musl trips these warnings by itself. */

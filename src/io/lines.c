@@ -39,9 +39,14 @@ static struct io_result prefix_read(struct stream *stream, char *data, size_t si
     return (struct io_result){.state = IO_DONE, .more = true, .bytes = size};
 }
 
+static bool prefix_holds_input(const struct stream *stream)
+{
+    return ((const struct prefix *)stream)->rest.size > 0;
+}
+
 bool lines_wrap_prefix(struct stream **stream, struct bytes prefix)
 {
-    static const struct stream_ops ops = {.read = prefix_read};
+    static const struct stream_ops ops = {.read = prefix_read, .holds_input = prefix_holds_input};
     struct prefix *layer = stream_wrap(stream, sizeof *layer, &ops);
 
     if (layer != NULL)
@@ -80,9 +85,14 @@ static struct io_result crlf_read(struct stream *stream, char *data, size_t size
     return result;
 }
 
+static bool crlf_holds_input(const struct stream *stream)
+{
+    return ((const struct crlf *)stream)->owes_newline;
+}
+
 bool lines_wrap_crlf(struct stream **stream)
 {
-    static const struct stream_ops ops = {.read = crlf_read};
+    static const struct stream_ops ops = {.read = crlf_read, .holds_input = crlf_holds_input};
 
     return stream_wrap(stream, sizeof(struct crlf), &ops) != NULL;
 }
@@ -142,6 +152,13 @@ static struct io_result lines_read(struct stream *stream, char *data, size_t siz
     return (struct io_result){.state = IO_DONE, .more = true, .bytes = size};
 }
 
+static bool lines_holds_input(const struct stream *stream)
+{
+    const struct lines *lines = (const struct lines *)stream;
+
+    return lines->start < lines->end;
+}
+
 static bool lines_explain(const struct stream *stream, int error, struct fault *fault)
 {
     if (error == EMSGSIZE)
@@ -152,7 +169,8 @@ static bool lines_explain(const struct stream *stream, int error, struct fault *
 
 bool lines_wrap(struct stream **stream, usec delay, bool whole)
 {
-    static const struct stream_ops ops = {.read = lines_read, .explain = lines_explain};
+    static const struct stream_ops ops = {
+        .read = lines_read, .holds_input = lines_holds_input, .explain = lines_explain};
     struct lines *lines = stream_wrap(stream, sizeof *lines, &ops);
 
     if (lines == NULL)

@@ -62,9 +62,17 @@ static struct io_result read_into_buffer(struct pump *pump, struct pool *pool)
     return result;
 }
 
+static bool may_splice(const struct pump *pump)
+{
+    struct stream *source = pump->source;
+
+    return pump->is_bulk && source->splices && pump->sink->splices &&
+           (source->ops->must_copy == NULL || !source->ops->must_copy(source));
+}
+
 static struct io_result take(struct pump *pump, struct pool *pool)
 {
-    if (pump->is_bulk && pump->source->splices && pump->sink->splices)
+    if (may_splice(pump))
         pump->pipe = pool_take_pipe(pool);
     const bool spliced =
         pump->pipe != NULL && splice_in(pump->source, pump->pipe, step_size(pump, PIPE_CAPACITY));
@@ -234,7 +242,8 @@ void pump_drop(struct pump *pump, struct loop *loop)
 
 void pump_discard(struct pump *pump)
 {
-    if (pump->state != PUMP_DONE || pump->has_discarded || !stream_is_connection(pump->source))
+    if (pump->state != PUMP_DONE || pump->has_discarded ||
+        !(stream_is_connection(pump->source) || pump->source->kind == STREAM_COMMAND))
         return;
     pump->has_discarded = true;
     await_source(pump, PUMP_DISCARDING, false);

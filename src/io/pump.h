@@ -55,7 +55,7 @@ void pump_stop(struct pump *pump);
 /* Drops what it holds, and is done. */
 void pump_drop(struct pump *pump, struct loop *loop);
 
-/* Makes a pump that is done read and drop whatever a connection still sends. */
+/* Makes a pump that is done read and drop whatever a connection or a command still sends. */
 void pump_discard(struct pump *pump);
 
 /* It has bytes, or an end of stream, that the sink has yet to take. */

@@ -7,6 +7,7 @@
 struct stdio_stream {
     struct stream stream;
     struct inherited *file;
+    off_t copies_from; /* or UNSET */
 };
 
 static struct inherited *file_of(struct stream *stream)
@@ -49,10 +50,25 @@ static struct io_result stdio_shutdown(struct stream *stream, bool vouch)
     return fd_would_block(errno) ? io_state(IO_WANT_READ) : stream_fail(stream, errno);
 }
 
+static bool stdio_must_copy(struct stream *stream)
+{
+    const off_t offset = OWNER(stream, struct stdio_stream, stream)->copies_from;
+
+    return offset != UNSET && lseek(stream->fd, 0, SEEK_CUR) + PIPE_CAPACITY > offset;
+}
+
+void stdio_stream_copy_from(struct stream *stream, off_t offset)
+{
+    OWNER(stream, struct stdio_stream, stream)->copies_from = offset;
+}
+
 struct stream *stdio_stream_new(struct inherited *file)
 {
-    static const struct stream_ops ops = {
-        .read = stdio_read, .write = stdio_write, .flush = stdio_flush, .shutdown = stdio_shutdown};
+    static const struct stream_ops ops = {.read = stdio_read,
+                                          .write = stdio_write,
+                                          .flush = stdio_flush,
+                                          .shutdown = stdio_shutdown,
+                                          .must_copy = stdio_must_copy};
     const bool is_pipe = file->way == INHERITED_REOPENED && !file->is_terminal;
     const bool sees_reader_leave =
         file->original == STDOUT_FILENO && (is_pipe || file->way == INHERITED_COURIER);
@@ -62,6 +78,7 @@ struct stream *stdio_stream_new(struct inherited *file)
     if (stdio == NULL)
         return NULL;
     stdio->file = file;
+    stdio->copies_from = UNSET;
     stdio->stream.splices = is_pipe || file->way == INHERITED_FILE;
     stdio->stream.is_small_pipe = is_pipe;
     return &stdio->stream;

@@ -72,6 +72,15 @@ size_t stream_unsent(struct stream *stream)
     return stream->ops->unsent != NULL ? stream->ops->unsent(stream) : 0;
 }
 
+bool stream_holds_input(const struct stream *stream)
+{
+    for (; stream != NULL; stream = stream->inner) {
+        if (stream->ops->holds_input != NULL && stream->ops->holds_input(stream))
+            return true;
+    }
+    return false;
+}
+
 int stream_failure(struct stream *stream)
 {
     while (stream->inner != NULL)

@@ -30,6 +30,7 @@ enum stream_kind {
     STREAM_UNIX,
     STREAM_DATAGRAM,
     STREAM_ONE_WAY,
+    STREAM_COMMAND,  /* one-way too; like a peer, its writer may not read until it is heard */
     STREAM_PIPE_OUT, /* one-way too; it polls readable once its reader has left */
 };
 
@@ -43,10 +44,13 @@ struct stream_ops {
     struct io_result (*flush)(struct stream *stream);
     struct io_result (*shutdown)(struct stream *stream, bool vouch);
     size_t (*unsent)(struct stream *stream);
+    bool (*holds_input)(const struct stream *stream); /* in this layer alone */
     bool (*explain)(const struct stream *stream, int error, struct fault *fault);
     struct descriptors (*descriptors)(const struct stream *stream);
-    /* Whether the next read would give a clean EOF. Optional, and never passed inwards. */
+    /* These two are never passed inwards. Whether the next read would give a clean EOF, and whether
+     * it must be a copy although the stream splices. */
     bool (*is_at_end)(struct stream *stream);
+    bool (*must_copy)(struct stream *stream);
     /* Releases what this layer holds; stream_close frees the layer itself. */
     void (*close)(struct stream *stream, bool abort);
 };
@@ -88,6 +92,9 @@ struct io_result stream_shutdown(struct stream *stream, bool vouch);
 
 /* Bytes written that the peer's kernel has not acknowledged. */
 size_t stream_unsent(struct stream *stream);
+
+/* Whether a layer has bytes that it has yet to give to a read. */
+bool stream_holds_input(const struct stream *stream);
 
 /* For a socket: the error that ended it, EPIPE if a Unix peer has closed, or 0 while it lives. */
 int stream_failure(struct stream *stream);

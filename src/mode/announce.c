@@ -27,7 +27,10 @@ static void add_service(struct text *text, const struct rule *rule, const struct
                                                        : "");
     add_purpose(text, rule);
     if (rule->secret != NULL)
-        text_add(text, "; on loopback only, since %s: write :%u to publish it", rule->secret,
+        text_add(text, "; on loopback only, since %s: write %s:%u to publish it", rule->secret,
+                 rule->server_tls != NULL             ? "tls://"
+                 : address_is_datagram(&rule->listen) ? "udp://"
+                                                      : "",
                  listener->address.port);
     text_add(text, ")");
 }

@@ -171,7 +171,8 @@ static struct stream *accept_stream(struct console *console, int listening)
     const struct rule_options *options = &console->rule->options;
     int fd = listener_accept(&console->listener, listening, &options->net, &console->client);
 
-    if (fd < 0 && fd_is_shortage(errno))
+    /* Other errors belong to the one client. */
+    if (fd < 0 && (fd_is_shortage(errno) || errno == EINVAL))
         fail_to_accept(console);
     if (fd < 0)
         return NULL;

@@ -1,12 +1,16 @@
 #include "mode/conversation.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include "util/fd.h"
 
 #define HINT_AFTER (2 * SECOND)
 #define DATAGRAM_WAIT SECOND
 #define YIELD_AFTER SECOND
+
+/* Once --expect or -W is met, for a peer that takes no more of what was sent. */
+#define GOAL_PATIENCE (5 * SECOND)
 
 /* A TLS server writes tickets and alerts unasked. Leaving at once would answer them with a reset,
  * which costs it what it has not read yet, and hide a refusal of our certificate. */
@@ -28,38 +32,50 @@ static bool stdin_is_idle(const struct conversation *conversation)
 {
     const struct bridge *bridge = &conversation->bridge;
 
-    return bridge->out.bytes == 0 && bridge->out.state == PUMP_READING &&
-           bridge->out.wait == IO_WANT_READ && bridge->in.bytes > 0 &&
-           !options_of(conversation)->await_input &&
+    return bridge->out.bytes == options_of(conversation)->send.size &&
+           bridge->out.state == PUMP_READING && bridge->in.bytes > 0 &&
+           !options_of(conversation)->await_input && !stream_holds_input(bridge->out.source) &&
            !inherited_has_input(&conversation->desk->input);
+}
+
+/* A producer that is merely slow looks the same, so whoever is watching is told. */
+static bool gives_up_on_stdin(const struct conversation *conversation)
+{
+    struct log *log = conversation->bridge.loop->log;
+
+    if (!stdin_is_idle(conversation))
+        return false;
+    if (conversation->bridge.in.source_ended && !log->options.quiet &&
+        ((log->options.verbose && options_of(conversation)->half_close) || log_is_terminal(log)))
+        log_notice(log, "idle_stdin",
+                   "%s has finished, and stdin has given nothing (--await-input waits for it)",
+                   conversation->name.text);
+    return true;
 }
 
 static bool is_finished(const struct conversation *conversation)
 {
     const struct bridge *bridge = &conversation->bridge;
+    const bool keeps_open = options_of(conversation)->keep_open;
 
     if (bridge->out.source_ended && conversation->quit_after == 0)
         return true;
     if (!bridge->in.source_ended && !bridge->in.sink->reader_left)
         return false;
     return conversation->goal.reached || bridge->in.source_cut ||
-           conversation->desk->input.is_terminal || stdin_is_idle(conversation) ||
-           (bridge->in.sink->reader_left && options_of(conversation)->keep_open);
+           conversation->desk->input.is_terminal || (bridge->in.sink->reader_left && keeps_open) ||
+           (keeps_open ? stdin_is_idle(conversation) : gives_up_on_stdin(conversation));
 }
 
 static void on_change(struct bridge *bridge)
 {
     struct conversation *conversation = OWNER(bridge, struct conversation, bridge);
-    struct desk *desk = conversation->desk;
 
-    if (is_finished(conversation)) {
+    if (is_finished(conversation))
         bridge_finish(bridge);
-    } else if (bridge->in.source_ended && pump_is_moving(&bridge->out)) {
-        if (desk->is_file && conversation->is_local)
-            desk->source->splices = false;
-        if (desk->shares_output && !options_of(conversation)->keep_open)
-            stream_shutdown(desk->sink, true);
-    }
+    else if (bridge->in.source_ended && pump_is_moving(&bridge->out) &&
+             conversation->desk->shares_output && !options_of(conversation)->keep_open)
+        stream_shutdown(conversation->desk->sink, true);
     timer_start(&conversation->watch, 0);
 }
 
@@ -67,7 +83,10 @@ static void on_change(struct bridge *bridge)
 
 static usec timeout_limit(const struct conversation *conversation)
 {
-    return options_of(conversation)->timeout > 0 ? options_of(conversation)->timeout : FOREVER;
+    const usec timeout = options_of(conversation)->timeout;
+
+    return usec_min(timeout > 0 ? timeout : FOREVER,
+                    conversation->goal.reached ? GOAL_PATIENCE : FOREVER);
 }
 
 static usec quit_limit(const struct conversation *conversation)
@@ -106,6 +125,32 @@ static bool has_waiting_client(const struct listener *listener)
     return false;
 }
 
+static bool yields(const struct conversation *conversation, usec silence)
+{
+    if (silence < yield_limit(conversation) || !has_waiting_client(conversation->listener))
+        return false;
+    if (conversation->bridge.out.bytes > 0)
+        log_notice(conversation->bridge.loop->log, "yielded",
+                   "%s has closed its side; the rest of stdin goes to the next client "
+                   "(--await-input keeps to one)",
+                   conversation->name.text);
+    return true;
+}
+
+static bool leaves_at_once(const struct rule_options *options)
+{
+    return options->timeout == 0 || options->quit_after == 0;
+}
+
+/* For when stdin is delivered. A run that is to leave at once doesn't stay for a talkative peer. */
+static bool is_time_to_quit(struct conversation *conversation, usec silence)
+{
+    if (conversation->bridge.out.source_ended && conversation->delivered_at == 0)
+        conversation->delivered_at = clock_now();
+    return (leaves_at_once(options_of(conversation)) ? clock_now() - conversation->delivered_at
+                                                     : silence) >= quit_limit(conversation);
+}
+
 static void hint(struct conversation *conversation)
 {
     conversation->has_hinted = true;
@@ -137,8 +182,10 @@ static bool heed_silence(struct conversation *conversation, usec silence)
         bridge_stop(bridge, bridge->culprit != NULL ? BRIDGE_BROKEN : BRIDGE_STOPPED, true);
         return false;
     }
-    if (timed_out || silence >= quit_limit(conversation) ||
-        (silence >= yield_limit(conversation) && has_waiting_client(conversation->listener)))
+    if (bridge->phase != BRIDGE_OPEN)
+        return true;
+    if (timed_out || is_time_to_quit(conversation, silence) || yields(conversation, silence) ||
+        is_finished(conversation))
         return bridge_finish(bridge) || stop_for_memory(conversation);
     if (silence >= hint_limit(conversation))
         hint(conversation);
@@ -189,7 +236,7 @@ static void judge_clean_end(struct conversation *conversation)
     if (refusal != 0)
         blame(conversation, bridge->in.source, refusal);
     else if (bridge->in.sink->reader_left && !bridge->in.source_ended &&
-             options_of(conversation)->keep_open)
+             (options_of(conversation)->keep_open || fd_unread(STDOUT_FILENO) > 0))
         blame(conversation, bridge->in.sink, EPIPE);
     else if (conversation->goal.matcher != NULL && !conversation->goal.matched)
         blame_mismatch(conversation);
@@ -226,7 +273,7 @@ static usec choose_quit_after(const struct conversation *conversation)
 {
     const struct rule_options *options = options_of(conversation);
 
-    if (options->timeout == 0 || options->quit_after == 0)
+    if (leaves_at_once(options))
         return conversation->is_tls ? TLS_LINGER : 0;
     if (options->quit_after != UNSET)
         return options->quit_after;
@@ -247,14 +294,10 @@ static enum pump_eof choose_stdin_eof(const struct conversation *conversation)
     return conversation->desk->input.is_terminal ? PUMP_EOF_PASS : PUMP_EOF_KEEP;
 }
 
-/* Splicing lends a file's pages to a local peer, who would see whatever overwrites them next. So
- * it is only for a run that lasts until that peer has closed. */
-static bool may_lend_pages(const struct conversation *conversation)
+static bool may_stop_early(const struct conversation *conversation)
 {
-    return !conversation->is_local ||
-           (conversation->quit_after == FOREVER &&
-            rule_idle_timeout(conversation->rule, FOREVER) == FOREVER &&
-            conversation->goal.matcher == NULL && conversation->goal.reads_left == 0);
+    return rule_idle_timeout(conversation->rule, FOREVER) != FOREVER ||
+           conversation->goal.matcher != NULL || conversation->goal.reads_left > 0;
 }
 
 static bool add_layers(struct conversation *conversation, struct stream **peer, struct log *log)
@@ -291,8 +334,8 @@ void conversation_start(struct conversation *conversation, struct stream *peer, 
         bridge->in.eof = PUMP_EOF_KEEP;
     if (options->idle_timeout != UNSET)
         bridge->idle_timeout = options->idle_timeout;
-    if (desk->is_file && !may_lend_pages(conversation))
-        desk->source->splices = false;
+    if (conversation->is_local)
+        desk_protect_file(desk, may_stop_early(conversation));
     if (has_layers && timer_start(&conversation->watch, 0))
         bridge_start(bridge);
     else

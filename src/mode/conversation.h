@@ -21,6 +21,7 @@ struct conversation {
     struct matcher matcher;
     struct tap_goal goal;
     usec quit_after;
+    usec delivered_at; /* when all of stdin was first seen to be, or 0 */
     bool is_running;
     bool has_hinted;
     /* The result. */

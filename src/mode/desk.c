@@ -7,6 +7,9 @@
 #include "io/stdio_stream.h"
 #include "util/fd.h"
 
+/* More than the socket buffers between two local processes hold, unless they are tuned to. */
+enum { COPIED_END = 64 * 1024 * 1024 };
+
 static struct stream *open_stream(struct inherited *file, int fd)
 {
     struct stream *stream = inherited_open(file, fd) ? stdio_stream_new(file) : NULL;
@@ -41,6 +44,7 @@ static void inspect(struct desk *desk)
     desk->shares_output =
         S_ISSOCK(output.st_mode) && !(S_ISSOCK(input.st_mode) && input.st_ino == output.st_ino);
     desk->is_file = S_ISREG(input.st_mode);
+    desk->end = input.st_size;
     if (desk->is_file && position >= 0 && position < input.st_size)
         desk->size = (uint64_t)(input.st_size - position);
 }
@@ -56,6 +60,13 @@ bool desk_open(struct desk *desk, const struct rule *rule, struct fault *fault)
     inspect(desk);
     desk->sink = open_stream(&desk->output, STDOUT_FILENO);
     return desk->sink != NULL || FAIL_ERRNO(fault, STATUS_BROKEN, errno, "stdout");
+}
+
+void desk_protect_file(struct desk *desk, bool may_stop_early)
+{
+    if (desk->is_file && desk->source->inner == NULL)
+        stdio_stream_copy_from(
+            desk->source, may_stop_early || desk->end < COPIED_END ? 0 : desk->end - COPIED_END);
 }
 
 struct io_result desk_flush(struct desk *desk)

@@ -47,8 +47,12 @@ static usec end_quiet_flows(struct exchange *exchange, usec limit, const char *r
         struct flow_entry *entry;
 
         while ((entry = flow_table_quietest(&exchange->hub.table, age)) != NULL &&
-               now - entry->last_traffic >= limit)
-            flow_end(flow_of(entry), reason);
+               now - entry->last_traffic >= limit) {
+            if (exchange->is_draining && limit > 0 && flow_of(entry)->awaits_reply)
+                flow_table_touch(&exchange->hub.table, entry, now);
+            else
+                flow_end(flow_of(entry), reason);
+        }
         if (entry != NULL)
             due = usec_min(due, entry->last_traffic + limit - now);
     }

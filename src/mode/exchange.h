@@ -15,7 +15,7 @@ struct exchange *exchange_new(struct worker *worker, const struct listener *list
 /* Borrows the rule, for new clients. Flows keep their targets. */
 void exchange_set_rule(struct exchange *exchange, struct rule *rule);
 
-/* Takes no new clients, and ends each flow at its first short pause. */
+/* Takes no new clients, and ends each flow at its first short pause after a reply. */
 void exchange_drain(struct exchange *exchange);
 
 /* Ends all flows. Accepts NULL. */

@@ -35,12 +35,22 @@ void findings_destroy(struct findings *findings)
     free(findings->items);
 }
 
+/* Where there is no status line, a log would stay empty for as long as the wait lasts. */
+static void tell_of_wait(const struct findings *findings, const struct probe *probe)
+{
+    if (findings->log->options.verbose && findings->rule->options.wait != UNSET &&
+        !log_is_terminal(findings->log))
+        log_notice(findings->log, "waiting", "waiting: %s", probe->fault.text);
+}
+
 void findings_note(struct findings *findings, struct finding *finding, const struct probe *probe)
 {
     const int index = probe->address.port - finding->address->port;
 
     finding->ports_passed[index] = probe->passed;
     finding->passes += probe->passed;
+    if (!probe->passed && finding->fault.text[0] == '\0')
+        tell_of_wait(findings, probe);
     if (!probe->passed)
         finding->fault = probe->fault;
     if (findings->log->options.verbose) {

@@ -89,6 +89,7 @@ static int pass_replies(struct flow *flow)
         return arrival.error;
     for (struct datagram *one = arrival.first; one != NULL; one = one->next)
         one->route = &flow->entry.route;
+    flow->awaits_reply = false;
     flow->bytes_out += flow_hub_reply(flow->hub, flow->rule, flow->entry.socket, arrival.first);
     flow_table_touch(&flow->hub->table, &flow->entry, clock_now());
     return 0;
@@ -149,6 +150,7 @@ static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
 
 void flow_forward(struct flow *flow, struct datagram *list)
 {
+    flow->awaits_reply = true;
     if (flow->setup == NULL && flow->backlog.first == NULL)
         list = send_upstream(flow, list);
     if (list == NULL && flow->refusal == 0)

@@ -26,6 +26,7 @@ struct flow {
     struct flow_setup *setup; /* until it has a socket */
     struct datagram_socket upstream;
     struct backlog backlog;
+    bool awaits_reply;
     int refusal; /* the errno that is about to end it, or 0 */
     usec started;
     uint64_t bytes_in;

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 /* A proxy looks the name up itself, and no query may give it away. */
-static bool is_on_loopback(const struct rule *rule, const struct address *target)
+static bool is_on_loopback(struct rule *rule, const struct address *target)
 {
     struct net_options options = rule->options.net;
     struct ip_list answer;
@@ -13,8 +13,10 @@ static bool is_on_loopback(const struct rule *rule, const struct address *target
     options.numeric |= rule->options.proxy.kind != PROXY_NONE;
     if (strcasecmp(target->host, "localhost") == 0)
         return true;
-    if (!resolve_now(target->host, &options, &answer, &unknown))
+    if (!resolve_now(target->host, &options, &answer, &unknown)) {
+        rule->is_unsure = rule->options.proxy.kind == PROXY_NONE;
         return false;
+    }
     for (size_t i = 0; i < answer.count; i++) {
         if (ip_is_loopback(&answer.items[i]))
             return true;
@@ -22,7 +24,7 @@ static bool is_on_loopback(const struct rule *rule, const struct address *target
     return false;
 }
 
-static const char *find_secret(const struct rule *rule)
+static const char *find_secret(struct rule *rule)
 {
     if (rule->mode == MODE_EXEC)
         return "it runs a command";
@@ -91,15 +93,6 @@ static bool prepare_target(struct rule *rule, struct target *target, struct tls_
     return target->tls != NULL;
 }
 
-static bool prepare_rule(struct rule *rule, struct tls_commons *commons, struct fault *fault)
-{
-    for (size_t i = 0; i < rule->target_count; i++) {
-        if (!prepare_target(rule, &rule->targets[i], commons, fault))
-            return false;
-    }
-    return !mode_listens(rule->mode) || prepare_listener(rule, commons, fault);
-}
-
 static bool hosts_overlap(const struct ip_list *a, const struct ip_list *b)
 {
     for (size_t i = 0; i < a->count * b->count; i++) {
@@ -128,6 +121,36 @@ static int compare_places(const struct address *a, const struct address *b)
     if (a->kind == ADDRESS_DESCRIPTOR)
         return a->descriptor - b->descriptor;
     return address_is_datagram(a) - address_is_datagram(b);
+}
+
+/* Only what is plain without a lookup. */
+static bool leads_back(const struct rule *rule, const struct address *target)
+{
+    struct ip_list hosts = {0};
+
+    if (rule->options.proxy.kind != PROXY_NONE || compare_places(&rule->listen, target) != 0)
+        return false;
+    if (strcasecmp(target->host, "localhost") == 0)
+        list_both_families(&hosts, AF_INET, true);
+    else
+        hosts.count = ip_parse(&hosts.items[0], target->host) && ip_is_loopback(&hosts.items[0]);
+    return target->kind == ADDRESS_UNIX || hosts_overlap(&rule->hosts, &hosts);
+}
+
+static bool prepare_rule(struct rule *rule, struct tls_commons *commons, struct fault *fault)
+{
+    if (mode_listens(rule->mode) && !prepare_listener(rule, commons, fault))
+        return false;
+    for (size_t i = 0; i < rule->target_count; i++) {
+        const struct address *address = &rule->targets[i].address;
+
+        if (rule->mode == MODE_RELAY && leads_back(rule, address))
+            return FAIL_USAGE(fault, "'%s': the relay would forward to itself",
+                              address_name(address).text);
+        if (!prepare_target(rule, &rule->targets[i], commons, fault))
+            return false;
+    }
+    return true;
 }
 
 static int compare_rules(const void *first, const void *second)
@@ -181,6 +204,16 @@ bool prepare_rules(const struct rule_set *set, struct tls_commons *commons, stru
             return rule_blame(set, set->rules[i], fault);
     }
     return set->count < 2 || refuse_rivals(set, fault);
+}
+
+void prepare_inherit(struct rule *rule, const struct rule *previous)
+{
+    if (!rule->is_unsure || rule->secret != NULL || previous->secret == NULL ||
+        compare_places(&rule->listen, &previous->listen) != 0)
+        return;
+    rule->secret = previous->secret;
+    rule->hosts.count = 0;
+    list_both_families(&rule->hosts, rule->options.net.family, true);
 }
 
 bool prepare_same_listener(const struct rule *a, const struct rule *b)

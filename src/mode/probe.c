@@ -173,20 +173,21 @@ static void on_time(struct timer *timer)
 static usec choose_hold(const struct probe *probe)
 {
     const struct rule_options *options = &probe->rule->options;
+    /* A default must leave a try the time to pass. */
+    const usec room = usec_min(time_limit(probe->rule),
+                               options->wait != UNSET ? (options->wait + 1) / 2 : FOREVER);
 
     if (options->expect.size > 0 || (is_datagram(probe) && options->send.data != NULL))
         return FOREVER;
     if (options->hold != UNSET)
         return options->hold;
     if (is_datagram(probe))
-        return probe->address.kind == ADDRESS_UNIX
-                   ? 0
-                   : usec_min(REFUSAL_WAIT, time_limit(probe->rule));
+        return probe->address.kind == ADDRESS_UNIX ? 0 : usec_min(REFUSAL_WAIT, room);
     if (options->closed)
         return 0;
     return options->wait != UNSET || (probe->opening.route.tls != NULL &&
                                       tls_was_asked_for_certificate(probe->stream))
-               ? DEFAULT_HOLD
+               ? usec_min(DEFAULT_HOLD, room)
                : 0;
 }
 

@@ -71,6 +71,7 @@ struct rule {
     struct ip_list hosts; /* to listen on */
     struct ip_list sources;
     const char *secret; /* why a bare port listens on loopback only, or NULL */
+    bool is_unsure;     /* of that, since a target's name did not resolve */
     struct tls_context *server_tls;
 };
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "mode/prepare.h"
+
 static struct service *service_of(struct list *node)
 {
     return OWNER(node, struct service, node);
@@ -28,9 +30,10 @@ void roster_destroy(struct roster *roster)
 }
 
 /* Takes it off the list, so that what stays there is what the new rules leave out. */
-static struct service *claim(struct roster *roster, const struct rule *rule)
+static struct service *claim(struct roster *roster, struct rule *rule)
 {
     LIST_EACH (node, &roster->active) {
+        prepare_inherit(rule, service_of(node)->rule);
         if (service_suits(service_of(node), rule)) {
             list_remove(node);
             return service_of(node);

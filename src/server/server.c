@@ -16,6 +16,7 @@ struct server {
     struct timer stats;
     struct timer max_time;
     struct stats_meter meter;
+    usec started;
     bool is_draining;
     int fatal_signal;
 };
@@ -51,7 +52,7 @@ static void on_max_time(struct timer *timer)
     server->job->is_done = true;
 }
 
-/* For a server, being told to stop is the usual end. Any other job was interrupted. */
+/* For a server, a drain is the usual end. All else is an interruption. */
 static void on_signal(struct signals *signals, int number)
 {
     struct server *server = OWNER(signals, struct server, signals);
@@ -67,7 +68,7 @@ static void on_signal(struct signals *signals, int number)
         server->is_draining = true;
         job->ops->drain(job);
     } else {
-        server->fatal_signal = job->ops->drain != NULL ? 0 : number;
+        server->fatal_signal = server->is_draining ? 0 : number;
         job->is_done = true;
     }
 }
@@ -83,7 +84,9 @@ static bool start(struct server *server)
     timer_init(&server->stats, server->worker.loop.ae, on_stats);
     timer_init(&server->max_time, server->worker.loop.ae, on_max_time);
     if (!timer_start(&server->stats, options->stats != UNSET ? options->stats : FOREVER) ||
-        !timer_start(&server->max_time, options->max_time != UNSET ? options->max_time : FOREVER))
+        !timer_start(&server->max_time, options->max_time != UNSET
+                                            ? server->started + options->max_time - clock_now()
+                                            : FOREVER))
         return FAIL_MEMORY(&job->fault);
     return (job->ops->bind == NULL || job->ops->bind(job)) &&
            privileges_drop(options->user, &job->fault) && job->ops->start(job);
@@ -117,10 +120,10 @@ static struct job *new_job(struct worker *worker, struct serving_setup setup)
                                      : console_new(worker, first);
 }
 
-static int run_rules(struct serving_setup setup, struct log *log, struct fault *fault)
+static int run_rules(struct serving_setup setup, usec started, struct log *log, struct fault *fault)
 {
     const struct descriptor_limit limit = descriptors_raise();
-    struct server server = {.options = setup.options};
+    struct server server = {.options = setup.options, .started = started};
 
     setup.limit = &limit;
     if (worker_init(&server.worker, 0, log, descriptors_pipes(&limit, 1), fault)) {
@@ -138,14 +141,17 @@ static int run_rules(struct serving_setup setup, struct log *log, struct fault *
 int server_run(const struct server_options *options, struct rule_set *rules,
                struct rule_loader loader, struct log *log, struct fault *fault)
 {
+    const usec started = clock_now();
     struct tls_commons commons = {0};
+
+    signals_hold(mode_serves(rules->rules[0]->mode));
     const bool is_valid =
         privileges_check(options->user, fault) && prepare_rules(rules, &commons, fault);
     int fatal_signal = 0;
 
     if (is_valid && !options->dry_run)
-        fatal_signal =
-            run_rules((struct serving_setup){options, NULL, rules, loader, &commons}, log, fault);
+        fatal_signal = run_rules((struct serving_setup){options, NULL, rules, loader, &commons},
+                                 started, log, fault);
     else if (is_valid && !log->options.quiet)
         log_notice(log, "valid", "%zu rule%s valid", rules->count,
                    rules->count > 1 ? "s are" : " is");

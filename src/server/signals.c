@@ -61,6 +61,22 @@ void signals_ignore_write_errors(bool ignore)
     set_action(SIGXFSZ, ignore ? SIG_IGN : SIG_DFL, 0);
 }
 
+static void mask_requests(int how, bool hangup_reloads)
+{
+    sigset_t requests;
+
+    sigemptyset(&requests);
+    sigaddset(&requests, SIGUSR1);
+    if (hangup_reloads)
+        sigaddset(&requests, SIGHUP);
+    pthread_sigmask(how, &requests, NULL);
+}
+
+void signals_hold(bool hangup_reloads)
+{
+    mask_requests(SIG_BLOCK, hangup_reloads);
+}
+
 bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,
                    void (*on_signal)(struct signals *signals, int number))
 {
@@ -76,6 +92,7 @@ bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloa
         set_action(SIGHUP, ring, SA_RESTART);
     else
         catch_unless_ignored(SIGHUP);
+    mask_requests(SIG_UNBLOCK, hangup_reloads);
     return true;
 }
 

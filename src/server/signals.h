@@ -16,6 +16,9 @@ const atomic_bool *signals_ending(void);
 /* With `ignore`, a closed pipe or a file size limit is an error of the write and not the end. */
 void signals_ignore_write_errors(bool ignore);
 
+/* Keeps the signals that are requests, and would otherwise be fatal, waiting for signals_start. */
+void signals_hold(bool hangup_reloads);
+
 /* Catches SIGTERM, SIGINT, SIGHUP and SIGUSR1. SIGINT and, unless it means reload, SIGHUP stay
  * ignored if they are. False with errno set on failure. */
 bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,

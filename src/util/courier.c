@@ -87,9 +87,13 @@ static void *carry_out(void *data)
     ssize_t size = 0;
 
     do {
-        /* From here on the owner's writes fail; any that slipped in is still read, and fails. */
-        if (!await_output(courier))
+        /* Once the reader has left the owner's writes fail; any that slipped in is still read, and
+         * fails. */
+        if (!await_output(courier)) {
+            if (fd_unread(courier->fd) > 0)
+                return finish(courier, EPIPE);
             shutdown(courier->pair, SHUT_RD);
+        }
         size = read(courier->pair, courier->chunk, CHUNK);
         if (size > 0 && !write_all(courier->fd, courier->chunk, (size_t)size))
             return finish(courier, errno);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "util/list.h"
@@ -95,6 +96,14 @@ int fd_poll(int fd, short events, int timeout_ms)
     while (poll(&entry, 1, timeout_ms) < 0 && errno == EINTR)
         continue;
     return entry.revents;
+}
+
+int fd_unread(int fd)
+{
+    int size = 0;
+
+    ioctl(fd, FIONREAD, &size);
+    return size;
 }
 
 void fd_close(int *fd)

@@ -27,6 +27,9 @@ int fd_option(int fd, int name);
 /* Waits up to timeout_ms (-1: for ever) and returns what poll reports. */
 int fd_poll(int fd, short events, int timeout_ms);
 
+/* The bytes in a pipe, asked at either end, or 0. */
+int fd_unread(int fd);
+
 /* Closes *fd unless it is -1, sets it to -1, and leaves errno alone. */
 void fd_close(int *fd);
 

@@ -155,6 +155,14 @@ class Listening(Case):
     def test_descriptor_that_was_not_inherited_is_status_1(self):
         self.assert_fails(self.aerelay("-l", "fd:3", "echo"), 1, "fd:3")
 
+    def test_inherited_listener_that_was_shut_down_is_an_error(self):
+        build.need_linux()
+        listener = self.closing(socket.create_server((net.LOOPBACK, 0)))
+        process = self.start("-v", "-l", f"fd:{listener.fileno()}", pass_fds=[listener.fileno()])
+        process.wait_err("Listening on")
+        listener.shutdown(socket.SHUT_RD)
+        self.assert_fails(process, 1, "accept")
+
 
 class BarePort(Case):
     def assert_private(self, *target):
@@ -200,3 +208,7 @@ class BarePort(Case):
         process = isolation.start_unshared(self, ["--net"], "-l", 0, "relay", "203.0.113.1:9")
         hosts = procfs.listening_hosts(process, process.port)
         self.assertEqual(set("".join(hosts)), {"0"})
+
+    def test_the_way_to_publish_keeps_the_protocol(self):
+        process = self.start("-l", "udp://0", "relay", "udp://127.0.0.1:9")
+        process.wait_err(rf"write udp://:{process.port} ")

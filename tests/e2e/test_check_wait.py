@@ -3,7 +3,7 @@
 import signal
 import time
 
-from support import net, ports, procfs
+from support import datagrams, net, ports, procfs
 from support.checks import CheckCase
 from support.resolver import Resolver
 from support.terminal import Terminal
@@ -108,6 +108,14 @@ class Retries(WaitCase):
         check = self.waiting("--closed", server.target)
         server.close()
         self.assert_status(check, 0)
+
+    def test_v_logs_what_it_waits_for_where_there_is_no_terminal(self):
+        process = self.start("-zv", "--wait", "forever", net.LOOPBACK, self.free_port())
+        process.wait_err("waiting.*refused")
+
+    def test_a_short_wait_leaves_a_silent_udp_port_the_time_to_pass(self):
+        port = datagrams.bound(self).getsockname()[1]
+        self.assert_status(self.start("-zu", "--wait", 1, net.LOOPBACK, port), 0)
 
 
 class Pauses(WaitCase):

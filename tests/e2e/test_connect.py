@@ -129,6 +129,21 @@ class EndOfPeer(Case):
         self.assert_same(net.read_all(peer), data)
         self.assert_status(process, 0)
 
+    def test_an_idle_pipe_is_idle_whatever_reshapes_it(self):
+        def reply(peer):
+            net.send_and_shut(peer, b"reply")
+            flow.discard(peer)
+
+        for options in ["-C"], ["-i", 1], ["--send", "hi"], ["--rate", "1k"]:
+            with self.subTest(options):
+                process = self.start(*options, self.serve(reply).target, stdin=PIPE)
+                self.assert_status(process, 0)
+
+    def test_giving_up_on_an_idle_pipe_is_told_at_a_terminal(self):
+        terminal = Terminal(self)
+        self.start(self.serve(net.sends(b"banner")).target, stdin=PIPE, stderr=terminal.slave)
+        terminal.wait_shown(b"--await-input")
+
 
 class Failure(Case):
     def test_refusal_is_status_1(self):
@@ -205,3 +220,27 @@ class Delivery(Case):
             file.seek(0)
             file.write(bytes(len(data)))
         self.assert_same(net.read_all(peer), data)
+
+    def test_nor_does_it_for_a_peer_that_half_closes_early_and_reads_late(self):
+        for size in 2 * MIB, 80 * MIB:
+            with self.subTest(size), open(self.file("input", b"A" * size), "r+b") as file:
+                process, peer = links.connecting(self, stdin=file)
+                received = net.read_exactly(peer, size - 32 * KIB)
+                peer.shutdown(socket.SHUT_WR)
+                self.assert_status(process, 0)
+                file.seek(0)
+                file.write(bytes(size))
+                file.flush()
+                self.assertEqual((received + net.read_all(peer)).count(b"A"), size)
+
+    def test_lines_that_a_delay_still_holds_count_as_unsent(self):
+        server = self.serve(net.read_through, self.tmp / "sock")
+        process = self.aerelay("-i", 2, "--idle-timeout", 2, server.target, stdin=b"a\nb\n")
+        self.assert_fails(process, 6)
+
+    def test_expect_does_not_wait_for_ever_on_a_stalled_upload(self):
+        process, peer = links.connecting(self, "--expect", "NO",
+                                         stdin=self.closing(open("/dev/zero", "rb")))
+        net.read_exactly(peer, 1)
+        peer.sendall(b"NO")
+        self.assert_fails(process, 4, "unsent")

@@ -235,6 +235,13 @@ class Children(ExecCase):
         for task in [Background(net.exchange, client, b"ping") for client in clients]:
             self.assertEqual(task.result(), b"ping")
 
+    def test_client_that_leaves_with_both_directions_full_frees_its_slot(self):
+        port = self.listen("--max-conns", 1, "exec", "--", "cat").port
+        client = self.connect(port)
+        flow.send_until_stalled(client, bytes(128 * MIB))
+        client.close()
+        self.assert_echoes(self.connect(port))
+
 
 class Failures(ExecCase):
     def test_command_that_has_gone_fails_its_clients_until_it_is_back(self):

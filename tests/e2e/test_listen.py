@@ -135,7 +135,8 @@ class KeepListening(Case):
 
     def test_clients_leave_no_sockets_behind(self):
         process = self.listen("-k")
+        self.send(process, b"the first opens stdin and stdout, which may take sockets")
         before = procfs.socket_count(process)
         for number in range(20):
             self.send(process, b"<%d>" % number)
-        wait_until(lambda: procfs.socket_count(process) == before, "the sockets to be closed")
+        wait_until(lambda: procfs.socket_count(process) <= before, "the sockets to be closed")

@@ -1,5 +1,6 @@
 """Name lookup, and the attempts across a name's addresses."""
 
+import signal
 import time
 
 from support import build, net, ports, procfs
@@ -167,3 +168,22 @@ class Relaying(LookupCase):
         before = procfs.socket_count(self.relay)
         self.assertEqual(self.greeting(), b"127.0.0.1")
         wait_until(lambda: procfs.socket_count(self.relay) == before, "all sockets to be closed")
+
+    def test_a_failed_lookup_at_a_reload_does_not_publish_a_private_port(self):
+        port = self.free_port()
+        self.resolver.set("db", net.LOOPBACK)
+        process = self.start("-l", port, "relay", "db", self.serve(net.echo).port)
+        process.wait_err("loopback only")
+        self.resolver.set("db")
+        process.signal(signal.SIGHUP)
+        process.wait_err("reloaded")
+        self.resolver.set("db", net.LOOPBACK)
+        self.assert_echoes(self.connect(port))
+        self.assertFalse(net.accepts(("127.0.0.2", port)))
+
+    def test_sighup_during_the_first_lookup_does_not_end_it(self):
+        self.resolver.set("db", net.LOOPBACK, delay=0.5)
+        process = self.start("-l", 0, "relay", "db:1")
+        wait_until(self.resolver.lookups, "the lookup")
+        process.signal(signal.SIGHUP)
+        process.wait_err("reloaded")

@@ -9,7 +9,7 @@ import time
 from support import build, flow, links, net, procfs
 from support.case import Case
 from support.data import KIB, MIB, payload
-from support.waiting import Background, wait_until
+from support.waiting import PATIENCE, Background, wait_until
 
 
 class EitherDirection:
@@ -165,7 +165,11 @@ class Forwarding(Case):
 
         port = self.listen("relay", self.serve(turn_away).target).port
         for _ in range(50):
-            with net.connect(port) as client:
+            with socket.socket() as client:
+                # Waiting for the connect could consume the reset, and the answer with it.
+                client.setblocking(False)
+                client.connect_ex((net.LOOPBACK, port))
+                client.settimeout(PATIENCE)
                 self.assertEqual(net.read_to_end(client), (b"go away", "reset"))
 
     def test_an_unreachable_target_resets_clients_until_it_is_up(self):
@@ -218,3 +222,16 @@ class Forwarding(Case):
             for sock in sockets:
                 rng.choice([net.reset, socket.socket.close])(sock)
         wait_until(lambda: procfs.socket_count(relay.process) == before, "all sockets to be closed")
+
+    def test_a_target_that_never_reads_learns_of_a_reset_in_the_end(self):
+        client, backend = links.Relay(self).pair()
+        flow.send_until_stalled(client, bytes(64 * MIB))
+        net.reset(client)
+        wait_until(lambda: backend.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), "a reset",
+                   timeout=2 * PATIENCE)
+
+    def test_a_relay_to_itself_is_refused(self):
+        port = self.free_port()
+        for words in ([port, f"localhost:{port}"], [f":{port}", f"127.0.0.9:{port}"],
+                      ["unix:sock", "unix:sock"]):
+            self.assert_fails(self.aerelay("-l", words[0], "relay", words[1]), 2, "itself")

@@ -98,6 +98,11 @@ class Interruption(Case):
         self.assert_status(process, 0)
         self.assertEqual(process.out, b"meanwhile")
 
+    def test_a_server_dies_of_sigint_so_that_a_script_stops_too(self):
+        process = self.listen("echo")
+        process.signal(signal.SIGINT)
+        self.assert_status(process, -signal.SIGINT)
+
 
 class AsInit(Case):
     """The kernel drops a signal to process 1 unless it has a handler."""

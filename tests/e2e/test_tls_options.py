@@ -70,6 +70,14 @@ class Usage(TlsCase):
         self.assert_usage_error(["--client-key", key, self.url], "--client-cert")
         self.assert_usage_error(["--key", key, "-l", "tls://127.0.0.1:0", "echo"], "--cert")
 
+    def test_a_cipher_that_the_system_forbids_stays_forbidden(self):
+        for suites, chosen in ("AES_256_GCM_SHA384",) * 2, (
+                "AES_256_GCM_SHA384:TLS_AES_128_GCM_SHA256", "AES_128_GCM_SHA256"):
+            env = tls.system_settings(self, f"Ciphersuites = TLS_{suites}")
+            server = self.listen("--tls", "echo", env=env)
+            client = self.aerelay("-zv", "--insecure", f"tls://127.0.0.1:{server.port}")
+            self.assertIn(chosen, client.err)
+
 
 class Files(TlsCase):
     """Each fault is reported before any socket is opened, with and without --dry-run."""

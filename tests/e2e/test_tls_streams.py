@@ -1,5 +1,6 @@
 """Data over TLS, and the ways in which a TLS stream ends."""
 
+import contextlib
 import socket
 
 from support import net, procfs, tls
@@ -7,7 +8,7 @@ from support.build import is_sanitized, need
 from support.data import KIB, MIB, payload
 from support.process import PIPE
 from support.tls import TlsCase, trust
-from support.waiting import Background
+from support.waiting import Background, wait_until
 
 DATA = payload(100 * KIB)
 RECORD = payload(16 * KIB, seed=1)
@@ -130,6 +131,17 @@ class Connecting(TlsCase):
             self.assert_same(received, data)
             self.assertEqual(ending, "close_notify")
             self.assert_status(client, 0)
+
+    def test_w0_leaves_although_the_server_keeps_talking(self):
+        client, peer = self.client_and_peer("-w", 0, stdin=b"request")
+
+        def talk():
+            with contextlib.suppress(ConnectionError):
+                peer.sendall(b"chatter")
+            return not client.running()
+
+        wait_until(talk, "the client to leave")
+        self.assertEqual(client.status, 0)
 
 
 class Listening(TlsCase):

@@ -79,6 +79,12 @@ class FirstSender(Case):
         client = datagrams.client(self, ("127.0.0.2", listener.port))
         self.assertEqual(datagrams.ask(client, b"x"), b"reply")
 
+    def test_dropping_a_second_sender_is_told(self):
+        process = self.listen("-u")
+        for _ in range(2):
+            datagrams.client(self, process.port).send(b"hello")
+        process.wait_err("dropping.*-k")
+
 
 class EverySender(Case):
     def test_k_hears_every_sender(self):

@@ -10,6 +10,7 @@ from support.case import Case
 from support.data import payload
 from support.network import private_loopback
 from support.serving import wait_totals
+from support.waiting import holds_for
 
 
 class Boundaries:
@@ -111,6 +112,18 @@ class Boundaries:
 class Relay(Boundaries, Case):
     def mode(self):
         return "relay", datagrams.Server(self, datagrams.echo).target
+
+    def test_a_drain_waits_for_a_reply_that_is_due(self):
+        target = datagrams.bound(self)
+        server = self.listen("-u", "--drain", "1h", "relay", net.LOOPBACK, target.getsockname()[1])
+        client = datagrams.client(self, server.port)
+        client.send(b"question")
+        _, flow = target.recvfrom(100)
+        server.signal(signal.SIGTERM)
+        self.assertTrue(holds_for(server.running, 1))
+        target.sendto(b"answer", flow)
+        self.assertEqual(client.recv(100), b"answer")
+        self.assert_status(server, 0)
 
 
 class Echo(Boundaries, Case):

@@ -144,3 +144,34 @@ class UsageErrors(Case):
 
     def test_a_flag_of_nc_without_effect_is_tolerated(self):
         self.assert_echoes(self.connect(self.listen("-k", "-n", "-d", "echo").port))
+
+    def test_common_slips_are_named(self):
+        for command, *words in (("-l PORT realy 127.0.0.1:1", "realy"), ("-l echo PORT", "before"),
+                                ("-l PORT 9001 echo", "one address"), ("-z PORT 80", "host"),
+                                ("TCP-LISTEN:PORT,fork", "socat"), ("-help", "two dashes"),
+                                ("--wait 5 127.0.0.1 PORT", "-z"),
+                                ("-z --wait 0 127.0.0.1 PORT", "forever"),
+                                ("-z -w 1 --hold 2 127.0.0.1 PORT", "--hold"),
+                                ("-z --expect a --expect b 127.0.0.1 PORT", "once"),
+                                ("-x socks5://127.0.0.1 127.0.0.1 PORT", "-X"),
+                                ("-l PORT relay $HOST:80", "$HOST")):
+            self.assert_rejected(command, *words)
+
+    def test_secrets_are_not_quoted_back(self):
+        for words in (["--wait", "postgres://ann:SECRET@localhost:1/db"],
+                      ["jdbc:postgresql://localhost:1/db?password=SECRET"],
+                      ["sqlserver://localhost:1;user=sa;Password=SECRET"],
+                      ["ann:SECRET@tcp(localhost:1)/db"], ["host=localhost password=SECRET"],
+                      ["--client-key", "-----BEGIN KEY-----\nSECRET\n"]):
+            with self.subTest(words):
+                process = self.aerelay("-z", *words)
+                self.assert_fails(process, USAGE)
+                self.assertNotIn("SECRET", process.err)
+
+    def test_a_password_with_a_slash_is_not_taken_for_a_port(self):
+        process = self.aerelay("-zn", f"postgres://ann:12/x@{self.serve().target}/db")
+        self.assert_status(process, 0)
+
+    def test_a_pasted_command_line_in_a_config_file(self):
+        self.file("rules", "aerelay -l 127.0.0.1:0 echo\n")
+        self.assert_rejected("--config rules", "rules:1", "program's name")

@@ -125,7 +125,12 @@ static bool load_identity(SSL_CTX *ssl, const char *cert, const char *key, struc
         reason == SSL_R_NO_CERTIFICATE_ASSIGNED)
         return FAIL(fault, STATUS_TLS, "the key in %s and the certificate in %s don't match", key,
                     cert);
-    return tls_explain_file(fault, "private key", key);
+    tls_explain_file(fault, "private key", key);
+    struct text text = fault_text(fault);
+    if (key == cert)
+        text_add(&text, " (see %s)",
+                 SSL_CTX_get_ssl_method(ssl) == TLS_server_method() ? "--key" : "--client-key");
+    return false;
 }
 
 /* Whatever the file holds is trusted as it is, also an intermediate or a server's own. */

@@ -40,9 +40,14 @@ def has_fast_path(name):
     return name in _version_field("fast paths").split()
 
 
+@functools.cache
+def has_thread_sanitizer():
+    return b"__tsan_init" in _binary()
+
+
 def is_sanitized():
     """Whether a sanitizer's runtime distorts memory figures and adds threads."""
-    return b"__asan_init" in _binary() or b"__tsan_init" in _binary()
+    return b"__asan_init" in _binary() or has_thread_sanitizer()
 
 
 def is_static():

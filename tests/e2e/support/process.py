@@ -8,7 +8,9 @@ import shlex
 import signal
 import subprocess
 
-from .waiting import PATIENCE, Background, wait_until
+from . import procfs
+from .build import has_thread_sanitizer
+from .waiting import PATIENCE, Background, holds_for, wait_until
 
 # What stdin, stdout and stderr may be, besides a descriptor, a file or a socket:
 CAPTURE = object()            # output, collected into .out or .err
@@ -100,6 +102,9 @@ class Process:
         _write_all(self.stdin, data)
 
     def signal(self, number):
+        if has_thread_sanitizer():
+            # Its runtime can lose a signal that comes just before a thread first blocks.
+            holds_for(lambda: self.running() and procfs.state(self) not in "ST", 1)
         self._child.send_signal(number)
 
     def json_lines(self):
