@@ -94,6 +94,8 @@ bool address_set_host(struct address *address, const char *host, struct fault *f
 
     if (length >= sizeof address->host)
         return FAIL_USAGE(fault, "'%.40s...' is too long for a host name", host);
+    if (after(host, "TCP:") != NULL || strcmp(host, "TCP-LISTEN") == 0)
+        return FAIL_USAGE(fault, "'%s' is socat's syntax: write HOST:PORT, or -l PORT", host);
     for (const char *next = host; *next != '\0'; next++) {
         if ((unsigned char)*next <= ' ' || strchr("\x7f/@[]\\,;=&$(){}<>|'\"", *next) != NULL)
             return FAIL_USAGE(fault, "'%s' is not a host name or an address", host);
@@ -144,9 +146,6 @@ static bool parse_host_and_port(struct address *address, struct bytes part, enum
 
     if (part.size >= sizeof text)
         return FAIL_USAGE(fault, "'%.40s...' is too long for an address", part.data);
-    if (after(part.data, "TCP:") != NULL || after(part.data, "TCP-LISTEN:") != NULL)
-        return FAIL_USAGE(fault, "'%.200s' is socat's syntax: write HOST:PORT, or -l PORT",
-                          part.data);
     const char *port = split_port(memcpy(text, part.data, part.size), &host);
     *lacks_port = port == NULL;
     if (host[0] == '\0' && (port == NULL || role != ROLE_LISTENING))

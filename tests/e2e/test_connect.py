@@ -221,7 +221,7 @@ class Delivery(Case):
             file.write(bytes(len(data)))
         self.assert_same(net.read_all(peer), data)
 
-    def test_nor_does_it_for_a_peer_that_half_closes_early_and_reads_late(self):
+    def test_overwriting_the_file_is_safe_also_after_an_early_half_close(self):
         for size in 2 * MIB, 80 * MIB:
             with self.subTest(size), open(self.file("input", b"A" * size), "r+b") as file:
                 process, peer = links.connecting(self, stdin=file)

@@ -36,10 +36,6 @@ def has_tls():
     return _version_field("TLS") != "none"
 
 
-def has_fast_path(name):
-    return name in _version_field("fast paths").split()
-
-
 @functools.cache
 def has_thread_sanitizer():
     return b"__tsan_init" in _binary()
