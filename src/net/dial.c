@@ -131,6 +131,18 @@ static bool bind_ip_source(const struct dial *dial, int fd, int family)
     return bind(fd, &ip.any, endpoint_from_ip(&ip).size) == 0;
 }
 
+/* On loopback the handshake is usually over at once, and asking is cheaper than an event. A check
+ * mostly meets refusals, and so asks about those first. */
+static int ask_outcome(const struct dial *dial, int fd)
+{
+    const int refusal = dial->request.is_check ? fd_option(fd, SO_ERROR) : 0;
+
+    if (refusal != 0)
+        return refusal;
+    const int events = fd_poll(fd, POLLOUT, 0);
+    return events == 0 ? EINPROGRESS : events == POLLOUT ? 0 : fd_option(fd, SO_ERROR);
+}
+
 /* Returns 0, EINPROGRESS or the error. */
 static int begin_connect(const struct dial *dial, const struct endpoint *to, int *fd)
 {
@@ -144,15 +156,13 @@ static int begin_connect(const struct dial *dial, const struct endpoint *to, int
     if (*fd < 0 || !sockets_prepare(*fd, family, type, dial->request.options) ||
         !(is_unix(dial) ? bind_unix_source(dial, *fd) : bind_ip_source(dial, *fd, family)))
         return errno;
-    if (loopback && is_tcp(dial) && !dial->request.is_brief)
+    if (loopback && is_tcp(dial) && !dial->request.is_check)
         sockets_tune_loopback(*fd);
     if (connect(*fd, &to->ip.any, to->size) == 0)
         return 0;
     if (errno != EINPROGRESS || !loopback)
         return errno;
-    /* On loopback the handshake is usually over by now, and asking is cheaper than an event. */
-    const int events = fd_poll(*fd, POLLOUT, 0);
-    return events == 0 ? EINPROGRESS : events == POLLOUT ? 0 : fd_option(*fd, SO_ERROR);
+    return ask_outcome(dial, *fd);
 }
 
 static struct endpoint candidate(struct dial *dial, size_t index)

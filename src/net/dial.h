@@ -12,7 +12,7 @@ struct dial_request {
     const struct net_options *options;
     const struct ip_list *sources; /* what options->source resolved to */
     bool shuns_loopback;
-    bool is_brief; /* it will carry next to nothing, and needs no tuning for speed */
+    bool is_check; /* it will carry next to nothing, and needs no tuning for speed */
 };
 
 struct dial {
