@@ -47,7 +47,8 @@ static bool is_in_background(int fd, int error)
 static void *finish(struct courier *courier, int error)
 {
     courier->error = error;
-    shutdown(courier->pair, SHUT_RDWR);
+    /* Only a close frees the queue, without which select never finds the owner's end writable. */
+    fd_close(&courier->pair);
     courier_release(courier);
     return NULL;
 }
@@ -135,8 +136,6 @@ bool courier_has_read(const struct courier *courier)
 
 void courier_release(struct courier *courier)
 {
-    if (--courier->references > 0)
-        return;
-    fd_close(&courier->pair);
-    free(courier);
+    if (--courier->references == 0)
+        free(courier);
 }

@@ -247,6 +247,12 @@ class Output(StdioCase):
         process.stdout.close()
         self.assert_status(process, 6)
 
+    def test_a_reader_that_leaves_while_all_is_full_ends_it(self):
+        process, peer = links.connecting(self, stdin=PIPE, stdout=PIPE)
+        flow.send_until_stalled(peer, bytes(64 * MIB))
+        process.stdout.close()
+        self.assert_fails(process, 6, "stdout")
+
     def test_a_full_disk_is_status_6(self):
         build.need(os.path.exists("/dev/full"), "no /dev/full")
         process = self.start(self.serve(net.sends(b"hello")).target,
