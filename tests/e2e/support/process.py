@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import shlex
 import signal
 import subprocess
@@ -50,6 +51,15 @@ def _feed(pipe, data):
         _write_all(pipe, data)
 
 
+def _fed_pipe(data):
+    """A pipe's reading end. The data starts to arrive before the child does, since a stdin that has
+    nothing ready may be taken for an idle one."""
+    reader, writer = os.pipe()
+    head = os.write(writer, data[:select.PIPE_BUF])
+    Background(_feed, open(writer, "wb", buffering=0), memoryview(data)[head:])
+    return reader
+
+
 class Process:
     """Bytes given as stdin are fed through a pipe, which is then closed. `env` adds to the
     environment. Other options go to subprocess.Popen."""
@@ -57,8 +67,9 @@ class Process:
     def __init__(self, argv, stdin=DEVNULL, stdout=CAPTURE, stderr=CAPTURE, env=None, **options):
         self.argv = [str(word) for word in argv]
         fed = isinstance(stdin, bytes)
+        stdin = _fed_pipe(stdin) if fed else stdin
         self._child = child = subprocess.Popen(
-            self.argv, bufsize=0, env=_environment(env), stdin=PIPE if fed else stdin,
+            self.argv, bufsize=0, env=_environment(env), stdin=stdin,
             stdout=PIPE if stdout is CAPTURE else stdout,
             stderr=PIPE if stderr is CAPTURE else stderr, **options)
         self.pid = child.pid
@@ -68,7 +79,7 @@ class Process:
         self._collectors = [Background(_collect, pipe, into)
                             for wanted, pipe, into in streams if wanted is CAPTURE]
         if fed:
-            Background(_feed, child.stdin, stdin)
+            os.close(stdin)
 
     def __str__(self):
         state = "running" if self.running() else f"status {self.status}"
