@@ -42,14 +42,9 @@ static const char *after(const char *word, const char *prefix)
     return strncmp(word, prefix, strlen(prefix)) == 0 ? word + strlen(prefix) : NULL;
 }
 
-static bool is_number(const char *word)
-{
-    return word[0] != '\0' && word[strspn(word, "0123456789")] == '\0';
-}
-
 static bool parse_one_port(const char *word, const char *transport, uint16_t *port)
 {
-    const struct servent *service = is_number(word) ? NULL : getservbyname(word, transport);
+    const struct servent *service = units_is_digits(word) ? NULL : getservbyname(word, transport);
     int64_t number = service != NULL ? ntohs((uint16_t)service->s_port) : 0;
 
     if (service == NULL && !units_number(word, 10, UINT16_MAX, &number))
@@ -64,7 +59,7 @@ static bool parse_range(struct address *address, const char *word)
     char first[sizeof "65535"] = "";
 
     if (length == 0 || length >= sizeof first || word[length] != '-' ||
-        !is_number(word + length + 1))
+        !units_is_digits(word + length + 1))
         return false;
     return parse_one_port(memcpy(first, word, length), "", &address->port) &&
            parse_one_port(word + length + 1, "", &address->last_port);

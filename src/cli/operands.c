@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/address_syntax.h"
+#include "cli/units.h"
 
 enum { SOCKS_PORT = 1080, HTTP_PROXY_PORT = 3128 };
 
@@ -24,7 +25,7 @@ static bool refuse_surplus(const char *word, struct fault *fault)
 
 static bool is_port_number(const char *word)
 {
-    return word[0] != '\0' && strcmp(word, "0") != 0 && word[strspn(word, "0123456789")] == '\0';
+    return units_is_digits(word) && strcmp(word, "0") != 0;
 }
 
 static struct address_syntax syntax_of(const struct settings *settings, enum address_role role)

@@ -32,6 +32,11 @@ static bool parse_digits(const char *digits, size_t count, int base, int64_t max
     return true;
 }
 
+bool units_is_digits(const char *word)
+{
+    return word[0] != '\0' && word[strspn(word, DIGITS)] == '\0';
+}
+
 bool units_number(const char *word, int base, int64_t max, int64_t *value)
 {
     return word[0] != '\0' && parse_digits(word, strlen(word), base, max, value);

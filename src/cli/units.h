@@ -7,6 +7,9 @@
 
 #define UNITS_DURATION_MAX (36500 * DAY)
 
+/* One decimal digit or more, however large the number. */
+bool units_is_digits(const char *word);
+
 /* Digits alone, in base 8, 10 or 16. */
 bool units_number(const char *word, int base, int64_t max, int64_t *value);
 

@@ -75,8 +75,9 @@ static bool socket_is_at_end(struct stream *stream)
 static void socket_close(struct stream *stream, bool abort)
 {
     if (abort)
-        fd_reset_on_close(stream->fd);
-    fd_close(&stream->fd);
+        fd_reset(&stream->fd);
+    else
+        fd_close(&stream->fd);
 }
 
 struct stream *socket_stream_new(int fd, enum stream_kind kind)
@@ -90,7 +91,7 @@ struct stream *socket_stream_new(int fd, enum stream_kind kind)
     struct stream *stream = stream_new(sizeof *stream, &ops, fd, kind);
 
     if (stream == NULL)
-        socket_close(&(struct stream){.fd = fd}, true);
+        fd_reset(&fd);
     else
         stream->splices = true;
     return stream;

@@ -269,12 +269,10 @@ struct job *check_new(struct worker *worker, const struct rule *rule, long descr
 {
     static const struct job_ops ops = {
         .start = check_start, .stop = check_stop, .destroy = check_destroy};
-    struct check *check = calloc(1, sizeof *check);
+    struct check *check = job_new(sizeof *check, &ops, worker);
 
     if (check == NULL)
         return NULL;
-    check->job.ops = &ops;
-    check->job.worker = worker;
     check->rule = rule;
     /* A name may have an attempt under way in each family. */
     check->room = (long)usec_clamp((descriptor_limit - DESCRIPTORS_KEPT) / 2, 1, IN_FLIGHT_MAX);

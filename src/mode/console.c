@@ -179,8 +179,7 @@ static struct stream *accept_stream(struct console *console, int listening)
     if (access_permits(&options->access, &console->client))
         return socket_stream_new(fd, listener_kind(&console->listener));
     tally_add(&console->job.tally, COUNTER_DENIED, 1);
-    fd_reset_on_close(fd);
-    fd_close(&fd);
+    fd_reset(&fd);
     return NULL;
 }
 
@@ -300,12 +299,10 @@ struct job *console_new(struct worker *worker, const struct rule *rule)
                                        .start = console_start,
                                        .stop = console_stop,
                                        .destroy = console_destroy};
-    struct console *console = calloc(1, sizeof *console);
+    struct console *console = job_new(sizeof *console, &ops, worker);
 
     if (console == NULL)
         return NULL;
-    console->job.ops = &ops;
-    console->job.worker = worker;
     console->rule = rule;
     opening_init(&console->opening, &worker->resolver, on_opened);
     timer_init(&console->next_client, worker->loop.ae, await_client);

@@ -31,6 +31,9 @@ struct job {
     struct fault fault; /* its status is the exit status; with no text, all has been said */
 };
 
+/* Allocates `size` zeroed bytes that start with a job. NULL when memory is short. */
+void *job_new(size_t size, const struct job_ops *ops, struct worker *worker);
+
 /* These borrow the rule, and are NULL when memory is short. */
 struct job *console_new(struct worker *worker, const struct rule *rule);
 struct job *check_new(struct worker *worker, const struct rule *rule, long descriptor_limit);

@@ -149,8 +149,7 @@ void session_admit(struct worker *worker, struct rule *rule, struct ledger *ledg
     struct session *session = malloc(sizeof *session);
 
     if (session == NULL) {
-        fd_reset_on_close(newcomer->fd);
-        fd_close(&(int){newcomer->fd});
+        fd_reset(&(int){newcomer->fd});
         return;
     }
     *session = (struct session){.worker = worker,

@@ -63,7 +63,7 @@ static void conclude_attempt(struct dial *dial, size_t index, int error)
     const union ip *peer = &dial->lookup.answer.items[index];
 
     if (error == 0 && !is_unix(dial) && is_self_connected(*fd, peer)) {
-        fd_reset_on_close(*fd);
+        fd_reset(fd);
         error = ECONNREFUSED;
     }
     /* These come after a handshake, and what the peer sent before them is still to be read. */

@@ -129,11 +129,13 @@ void roster_drain(struct roster *roster)
 
 bool roster_is_drained(const struct roster *roster)
 {
+    if (!roster->is_draining)
+        return false;
     LIST_EACH (node, &roster->active) {
         if (service_of(node)->ledger->clients > 0)
             return false;
     }
-    return roster->is_draining && list_is_empty(&roster->retired);
+    return list_is_empty(&roster->retired);
 }
 
 void roster_stop(struct roster *roster)

@@ -74,8 +74,7 @@ static bool accept_client(struct service *service, int listening)
         session_admit(crew_pick(&service->house->crew), service->rule, service->ledger, &newcomer);
     } else {
         ledger_deny(service->ledger, loop_of(service)->log, &newcomer.peer);
-        fd_reset_on_close(newcomer.fd);
-        fd_close(&newcomer.fd);
+        fd_reset(&newcomer.fd);
     }
     return true;
 }

@@ -54,7 +54,7 @@ static void on_vacancy(struct task *task)
     struct serving *serving = OWNER(task, struct serving, roster.house.budget.vacancy);
 
     roster_review(&serving->roster);
-    serving->job.is_done |= serving->roster.is_draining && roster_is_drained(&serving->roster);
+    serving->job.is_done |= roster_is_drained(&serving->roster);
 }
 
 static void on_drain_limit(struct timer *timer)
@@ -125,12 +125,10 @@ struct job *serving_new(struct worker *worker, struct serving_setup setup)
     static const struct job_ops ops = {serving_bind,   serving_start,  serving_stop,
                                        serving_drain,  serving_reload, serving_report,
                                        serving_destroy};
-    struct serving *serving = calloc(1, sizeof *serving);
+    struct serving *serving = job_new(sizeof *serving, &ops, worker);
 
     if (serving == NULL)
         return NULL;
-    serving->job.ops = &ops;
-    serving->job.worker = worker;
     serving->setup = setup;
     serving->reload = (struct reload){.loader = setup.loader,
                                       .commons = setup.commons,

@@ -116,11 +116,12 @@ void fd_close(int *fd)
     errno = error;
 }
 
-void fd_reset_on_close(int fd)
+void fd_reset(int *fd)
 {
     const struct linger at_once = {.l_onoff = 1, .l_linger = 0};
 
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    setsockopt(*fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    fd_close(fd);
 }
 
 bool fd_point_at_null(int fd)

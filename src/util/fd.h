@@ -33,8 +33,8 @@ int fd_unread(int fd);
 /* Closes *fd unless it is -1, sets it to -1, and leaves errno alone. */
 void fd_close(int *fd);
 
-/* Makes the coming close of a TCP socket a reset. */
-void fd_reset_on_close(int fd);
+/* As fd_close, but the peer of a TCP socket gets a reset. */
+void fd_reset(int *fd);
 
 /* Points fd at /dev/null, which closes it without freeing its number. */
 bool fd_point_at_null(int fd);
