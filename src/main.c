@@ -80,7 +80,7 @@ int main(int argc, char *argv[])
     struct fault fault = {0};
     struct log log;
 
-    if (argc < 1 || !inherited_fill_gaps())
+    if (argc < 1 || !stdio_fd_fill_gaps())
         return STATUS_BROKEN;
     const char *slash = strrchr(argv[0], '/');
     log_init(&log, slash != NULL ? slash + 1 : argv[0], signals_ending());

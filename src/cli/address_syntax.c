@@ -103,11 +103,11 @@ bool address_set_host(struct address *address, const char *host, struct fault *f
 static bool parse_path(struct address *address, const char *path, const char *word,
                        struct fault *fault)
 {
-    struct endpoint endpoint;
+    struct socket_address endpoint;
 
     if (path[0] == '\0' || strcmp(path, "@") == 0)
         return FAIL_USAGE(fault, "'%s' names no socket", word);
-    if (!endpoint_from_path(&endpoint, path))
+    if (!socket_address_from_path(&endpoint, path))
         return FAIL_USAGE(fault, "'%.300s' is too long for a Unix socket: the limit is %zu bytes",
                           path, sizeof endpoint.local.sun_path - 1);
     address->kind = ADDRESS_UNIX;

@@ -2,7 +2,7 @@
 #ifndef CLI_PASSWORD_H
 #define CLI_PASSWORD_H
 
-#include "net/proxy.h"
+#include "layer/proxy.h"
 
 struct password {
     bool is_set;

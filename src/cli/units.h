@@ -2,7 +2,7 @@
 #ifndef CLI_UNITS_H
 #define CLI_UNITS_H
 
-#include "io/tls/tls.h"
+#include "layer/tls/tls.h"
 #include "util/access.h"
 
 #define UNITS_DURATION_MAX (36500 * DAY)

@@ -8,7 +8,7 @@
  * without limit: its reader may be a person. */
 #define ABORT_PATIENCE (10 * SECOND)
 
-#define COURTESY_LASTS (2 * MILLISECOND)
+#define SMALL_STEPS_FOR (2 * MILLISECOND)
 
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
 
@@ -20,15 +20,17 @@ static struct pump *opposite(struct bridge *bridge, const struct pump *pump)
 static void blame(struct bridge *bridge, struct pump_failure failure)
 {
     /* What a read says is the better cause: a TLS alert, say, and not the EPIPE that it led to. */
-    if (bridge->culprit == NULL || (bridge->culprit == failure.stream && failure.in_read)) {
-        bridge->culprit = failure.stream;
+    if (bridge->failed_stream == NULL ||
+        (bridge->failed_stream == failure.stream && failure.in_read)) {
+        bridge->failed_stream = failure.stream;
         bridge->error = failure.error;
     }
 }
 
 static void announce_change(struct bridge *bridge)
 {
-    if (bridge->hooks->on_change != NULL && bridge->phase == BRIDGE_OPEN && bridge->culprit == NULL)
+    if (bridge->hooks->on_change != NULL && bridge->phase == BRIDGE_OPEN &&
+        bridge->failed_stream == NULL)
         bridge->hooks->on_change(bridge);
 }
 
@@ -38,8 +40,8 @@ static void share_time(struct bridge *bridge, struct pump *pump, bool was_bulk, 
 {
     struct loop *loop = bridge->loop;
 
-    pump->is_courteous = pump->is_bulk && loop->last_talker != (uintptr_t)bridge &&
-                         bridge->last_traffic - loop->talked_at < COURTESY_LASTS;
+    pump->takes_small_steps = pump->is_bulk && loop->last_talker != (uintptr_t)bridge &&
+                              bridge->last_traffic - loop->talked_at < SMALL_STEPS_FOR;
     if (moved > 0 && !was_bulk && !pump->is_bulk) {
         loop->last_talker = (uintptr_t)bridge;
         loop->talked_at = bridge->last_traffic;
@@ -58,9 +60,9 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
     bridge->last_traffic = clock_now();
     share_time(bridge, pump, was_bulk, pump->bytes - before);
     if (pump == &bridge->in)
-        tally_add(bridge->tally, COUNTER_BYTES_IN, pump->bytes - before);
+        counters_add(bridge->counters, COUNTER_BYTES_IN, pump->bytes - before);
     if (pump->sink == bridge->in.source)
-        tally_add(bridge->tally, COUNTER_BYTES_OUT, pump->bytes - before);
+        counters_add(bridge->counters, COUNTER_BYTES_OUT, pump->bytes - before);
     if (failure.stream != NULL) {
         blame(bridge, failure);
         if (!failure.in_read)
@@ -72,24 +74,24 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
 
 /* Deciding when to end. */
 
-static struct pump *pump_from_culprit(struct bridge *bridge)
+static struct pump *draining_pump(struct bridge *bridge)
 {
-    if (bridge->in.source == bridge->culprit)
+    if (bridge->in.source == bridge->failed_stream)
         return &bridge->in;
-    return bridge->out.source == bridge->culprit ? &bridge->out : NULL;
+    return bridge->out.source == bridge->failed_stream ? &bridge->out : NULL;
 }
 
 /* A stream that failed in a write is still read to its end. */
 static void abort_if_due(struct bridge *bridge)
 {
-    struct pump *last_words = pump_from_culprit(bridge);
+    struct pump *draining = draining_pump(bridge);
 
-    if (bridge->phase == BRIDGE_ABORTING || (last_words != NULL && pump_is_moving(last_words)))
+    if (bridge->phase == BRIDGE_ABORTING || (draining != NULL && pump_is_moving(draining)))
         return;
     bridge->phase = BRIDGE_ABORTING;
     bridge->last_traffic = clock_now();
-    if (last_words != NULL && pump_is_moving(opposite(bridge, last_words)))
-        pump_drop(opposite(bridge, last_words), bridge->loop);
+    if (draining != NULL && pump_is_moving(opposite(bridge, draining)))
+        pump_drop(opposite(bridge, draining), bridge->loop);
 }
 
 /* Closing or resetting a socket throws away what it has not sent, so both wait for this to be
@@ -108,11 +110,11 @@ static bool awaits_acknowledgement(struct bridge *bridge, struct pump *pump)
 
 static bool abort_is_ready(struct bridge *bridge)
 {
-    struct pump *last_words = pump_from_culprit(bridge);
+    struct pump *draining = draining_pump(bridge);
 
     if (bridge->phase == BRIDGE_ABORTING &&
-        (last_words == NULL || last_words->sink == bridge->culprit ||
-         !awaits_acknowledgement(bridge, last_words)))
+        (draining == NULL || draining->sink == bridge->failed_stream ||
+         !awaits_acknowledgement(bridge, draining)))
         return true;
     return (bridge->phase == BRIDGE_ABORTING || !bridge->hooks->confirms_delivery) &&
            bridge_silence(bridge) >= ABORT_PATIENCE;
@@ -121,11 +123,11 @@ static bool abort_is_ready(struct bridge *bridge)
 static bool finish_is_ready(struct bridge *bridge)
 {
     if (pump_is_holding(&bridge->out) || awaits_acknowledgement(bridge, &bridge->out) ||
-        bridge->culprit != NULL)
+        bridge->failed_stream != NULL)
         return false;
     pump_stop(&bridge->in);
     return !pump_is_holding(&bridge->in) && !awaits_acknowledgement(bridge, &bridge->in) &&
-           bridge->culprit == NULL;
+           bridge->failed_stream == NULL;
 }
 
 static bool has_no_more_to_do(const struct pump *pump)
@@ -207,7 +209,7 @@ static bool schedule(struct bridge *bridge, usec now)
     usec due =
         usec_min(pump_deadline(bridge, &bridge->in, now), pump_deadline(bridge, &bridge->out, now));
 
-    if (bridge->phase != BRIDGE_OPEN || bridge->culprit != NULL)
+    if (bridge->phase != BRIDGE_OPEN || bridge->failed_stream != NULL)
         due = usec_min(due, now + usec_clamp(silence / 4, MILLISECOND, 100 * MILLISECOND));
     if (bridge->idle_timeout != FOREVER)
         due = usec_min(due, now + bridge_next_look(silence, bridge->idle_timeout));
@@ -220,13 +222,13 @@ static bool schedule(struct bridge *bridge, usec now)
 /* Brings the phase, the events and the timer in line with the pumps, or ends the bridge. */
 static void settle(struct bridge *bridge, usec now)
 {
-    if (bridge->culprit == NULL && is_done(bridge)) {
+    if (bridge->failed_stream == NULL && is_done(bridge)) {
         bridge_stop(bridge, BRIDGE_DONE, false);
         return;
     }
-    if (bridge->culprit != NULL)
+    if (bridge->failed_stream != NULL)
         abort_if_due(bridge);
-    if (bridge->culprit != NULL && abort_is_ready(bridge)) {
+    if (bridge->failed_stream != NULL && abort_is_ready(bridge)) {
         bridge_stop(bridge, BRIDGE_BROKEN, true);
     } else if (!watch_all(bridge) || !schedule(bridge, now)) {
         blame(bridge, (struct pump_failure){bridge->in.source, errno, false});
@@ -304,7 +306,7 @@ static bool is_idle(struct bridge *bridge, usec now)
 
 static void on_time(struct timer *timer)
 {
-    struct bridge *bridge = OWNER(timer, struct bridge, timer);
+    struct bridge *bridge = CONTAINER_OF(timer, struct bridge, timer);
     const usec now = clock_now();
 
     bridge->timer_due = FOREVER;
@@ -312,7 +314,7 @@ static void on_time(struct timer *timer)
     wake_by_time(bridge, &bridge->out, now);
     if (!is_idle(bridge, now))
         settle(bridge, clock_now());
-    else if (bridge->culprit != NULL)
+    else if (bridge->failed_stream != NULL)
         bridge_stop(bridge, BRIDGE_BROKEN, true);
     else
         bridge_stop(bridge, BRIDGE_IDLE,
@@ -320,11 +322,11 @@ static void on_time(struct timer *timer)
 }
 
 void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_hooks *hooks,
-                 struct tally *tally)
+                 struct counters *counters)
 {
     *bridge = (struct bridge){.loop = loop,
                               .hooks = hooks,
-                              .tally = tally,
+                              .counters = counters,
                               .idle_timeout = FOREVER,
                               .timer_due = FOREVER};
     timer_init(&bridge->timer, loop->ae, on_time);

@@ -10,7 +10,7 @@
 
 enum bridge_reason {
     BRIDGE_DONE,
-    BRIDGE_BROKEN,  /* see culprit and error */
+    BRIDGE_BROKEN,  /* see failed_stream and error */
     BRIDGE_IDLE,    /* the idle timeout */
     BRIDGE_STOPPED, /* by the owner */
 };
@@ -37,12 +37,12 @@ struct bridge {
     struct pump out; /* to it */
     struct loop *loop;
     const struct bridge_hooks *hooks;
-    struct tally *tally;
+    struct counters *counters;
     usec idle_timeout;
     usec last_traffic;
     usec timer_due;
     struct timer timer;
-    struct stream *culprit;
+    struct stream *failed_stream;
     int error;
     enum bridge_phase phase;
     size_t last_unsent;
@@ -51,7 +51,7 @@ struct bridge {
 /* What comes from `peer` goes to `sink`, and `source` feeds `peer`. With a NULL source, only the
  * first pump runs. Adjust the pumps' `eof` and idle_timeout before starting. */
 void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_hooks *hooks,
-                 struct tally *tally);
+                 struct counters *counters);
 void bridge_join(struct bridge *bridge, struct stream *peer, struct stream *sink,
                  struct stream *source);
 

@@ -12,7 +12,7 @@ enum {
 
 /* Who sent a datagram and which of our addresses it was sent to: all that a reply needs. */
 struct datagram_route {
-    struct endpoint peer;
+    struct socket_address peer;
     union ip local; /* without port; not set where the socket has only one address */
 };
 

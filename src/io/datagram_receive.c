@@ -123,5 +123,5 @@ bool datagram_route_equal(const struct datagram_route *a, const struct datagram_
 {
     if (a == b || a == NULL || b == NULL)
         return a == b;
-    return endpoint_equal(&a->peer, &b->peer) && ip_same_host(&a->local, &b->local);
+    return socket_address_equal(&a->peer, &b->peer) && ip_same_host(&a->local, &b->local);
 }

@@ -6,7 +6,7 @@
 enum { SEGMENTS_MAX = 64, VECTORS_MAX = 512 };
 
 /* The messages of one system call. Each is a datagram, or a run of them for the kernel to cut. */
-struct parcel {
+struct send_batch {
     unsigned count;
     size_t vectors_used;
     struct datagram *starts[DATAGRAM_BATCH + 1]; /* of each message, and of what follows */
@@ -37,10 +37,10 @@ static bool extends_run(const struct datagram *first, const struct datagram *las
 }
 
 /* Datagrams that arrived as a run lie back to back, and are copied faster as one piece. */
-static void add_vector(struct parcel *parcel, struct msghdr *message,
+static void add_vector(struct send_batch *send_batch, struct msghdr *message,
                        const struct datagram *datagram)
 {
-    struct iovec *vector = &parcel->vectors[parcel->vectors_used];
+    struct iovec *vector = &send_batch->vectors[send_batch->vectors_used];
 
     if (message->msg_iovlen > 0 &&
         (char *)vector[-1].iov_base + vector[-1].iov_len == datagram->data) {
@@ -48,7 +48,7 @@ static void add_vector(struct parcel *parcel, struct msghdr *message,
         return;
     }
     *vector = (struct iovec){for_kernel(datagram->data), datagram->size};
-    parcel->vectors_used++;
+    send_batch->vectors_used++;
     message->msg_iovlen++;
 }
 
@@ -60,19 +60,20 @@ static void address_message(struct msghdr *message, const struct datagram_route 
 }
 
 /* Returns the datagram after those that went into the message. */
-static struct datagram *add_message(struct parcel *parcel, struct datagram *first, size_t run_max)
+static struct datagram *add_message(struct send_batch *send_batch, struct datagram *first,
+                                    size_t run_max)
 {
-    struct msghdr *message = &parcel->messages[parcel->count].msg_hdr;
+    struct msghdr *message = &send_batch->messages[send_batch->count].msg_hdr;
     struct datagram *last = first;
     size_t bytes = first->size;
 
-    *message = (struct msghdr){.msg_iov = &parcel->vectors[parcel->vectors_used],
-                               .msg_control = &parcel->controls[parcel->count]};
-    add_vector(parcel, message, first);
+    *message = (struct msghdr){.msg_iov = &send_batch->vectors[send_batch->vectors_used],
+                               .msg_control = &send_batch->controls[send_batch->count]};
+    add_vector(send_batch, message, first);
     for (size_t count = 1; count < run_max && extends_run(first, last, bytes); count++) {
         last = last->next;
         bytes += last->size;
-        add_vector(parcel, message, last);
+        add_vector(send_batch, message, last);
     }
     if (first->route != NULL)
         address_message(message, first->route);
@@ -80,18 +81,18 @@ static struct datagram *add_message(struct parcel *parcel, struct datagram *firs
         datagram_system_set_segment_size(message, first->size);
     if (message->msg_controllen == 0)
         message->msg_control = NULL;
-    parcel->starts[parcel->count++] = first;
+    send_batch->starts[send_batch->count++] = first;
     return last->next;
 }
 
-static void pack(struct parcel *parcel, struct datagram *next, size_t run_max)
+static void pack(struct send_batch *send_batch, struct datagram *next, size_t run_max)
 {
-    parcel->count = 0;
-    parcel->vectors_used = 0;
-    while (next != NULL && parcel->count < DATAGRAM_BATCH &&
-           parcel->vectors_used + run_max <= VECTORS_MAX)
-        next = add_message(parcel, next, run_max);
-    parcel->starts[parcel->count] = next;
+    send_batch->count = 0;
+    send_batch->vectors_used = 0;
+    while (next != NULL && send_batch->count < DATAGRAM_BATCH &&
+           send_batch->vectors_used + run_max <= VECTORS_MAX)
+        next = add_message(send_batch, next, run_max);
+    send_batch->starts[send_batch->count] = next;
 }
 
 /* A refusal belongs to an earlier datagram, and the one that was told of it has yet to be sent. */
@@ -111,20 +112,21 @@ struct datagram_outcome datagram_send(const struct datagram_socket *socket, stru
     /* A Unix socket would silently deliver a run as one datagram. */
     size_t run_max = datagram_system_segments() && !socket->is_unix ? SEGMENTS_MAX : 1;
     struct datagram *retried = NULL;
-    struct parcel parcel;
+    struct send_batch send_batch;
 
     while (outcome.rest != NULL) {
         if (socket->is_unix)
             retried = outcome.rest;
-        pack(&parcel, outcome.rest, run_max);
-        const ssize_t sent = datagram_system_send(socket->fd, parcel.messages, parcel.count);
+        pack(&send_batch, outcome.rest, run_max);
+        const ssize_t sent =
+            datagram_system_send(socket->fd, send_batch.messages, send_batch.count);
         for (ssize_t i = 0; i < sent; i++)
-            outcome.bytes += (size_t)parcel.messages[i].msg_len;
+            outcome.bytes += (size_t)send_batch.messages[i].msg_len;
         if (sent > 0)
-            outcome.rest = parcel.starts[sent];
+            outcome.rest = send_batch.starts[sent];
         else if (fd_would_block(errno))
             break;
-        else if (errno != ECONNREFUSED && parcel.starts[1] != outcome.rest->next)
+        else if (errno != ECONNREFUSED && send_batch.starts[1] != outcome.rest->next)
             run_max = 1; /* the path or the device takes no runs of this size */
         else
             note_failure(&outcome, errno, &retried);

@@ -30,7 +30,7 @@ static void free_spares(struct pool *pool)
 
 static void on_trim(struct timer *timer)
 {
-    struct pool *pool = OWNER(timer, struct pool, trim);
+    struct pool *pool = CONTAINER_OF(timer, struct pool, trim);
 
     if (pool->used) {
         timer_start(&pool->trim, TRIM_INTERVAL);

@@ -8,7 +8,7 @@
 /* Below this size a copy costs less than a second system call on the pipe. */
 enum { BULK_SIZE = 16 * 1024 };
 
-enum { COURTEOUS_STEP = 128 * 1024 };
+enum { SMALL_STEP = 128 * 1024 };
 
 static const struct pump_failure no_failure = {0};
 
@@ -47,7 +47,7 @@ static struct pump_failure fail(struct pump *pump, struct loop *loop, bool in_re
 
 static size_t step_size(const struct pump *pump, size_t capacity)
 {
-    return pump->is_courteous ? COURTEOUS_STEP : capacity;
+    return pump->takes_small_steps ? SMALL_STEP : capacity;
 }
 
 static struct io_result read_into_buffer(struct pump *pump, struct pool *pool)

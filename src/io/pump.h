@@ -30,7 +30,7 @@ struct pump {
     enum io_state wait;
     enum pump_eof eof;
     bool is_bulk : 1;
-    bool is_courteous : 1; /* set by the owner: bulk moves in small steps */
+    bool takes_small_steps : 1; /* set by the owner: bulk moves in small steps */
     bool is_stopping : 1;
     bool has_discarded : 1;
     bool source_ended : 1;

@@ -100,11 +100,11 @@ static void on_writable(aeEventLoop *ae, int fd, void *data, int mask)
 static bool bind_unix_source(const struct dial *dial, int fd)
 {
     const char *path = dial->request.options->source;
-    struct endpoint source = {.local.sun_family = AF_UNIX, .size = sizeof(sa_family_t)};
+    struct socket_address source = {.local.sun_family = AF_UNIX, .size = sizeof(sa_family_t)};
 
     if (!address_is_datagram(dial->request.address))
         return true;
-    return (path == NULL || endpoint_from_path(&source, path)) &&
+    return (path == NULL || socket_address_from_path(&source, path)) &&
            (bind(fd, &source.ip.any, source.size) == 0 || path == NULL);
 }
 
@@ -128,7 +128,7 @@ static bool bind_ip_source(const struct dial *dial, int fd, int family)
     if (options->source_port != UNSET)
         ip_set_port(&ip, (uint16_t)options->source_port);
     fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, is_tcp(dial));
-    return bind(fd, &ip.any, endpoint_from_ip(&ip).size) == 0;
+    return bind(fd, &ip.any, socket_address_from_ip(&ip).size) == 0;
 }
 
 /* On loopback the handshake is usually over at once, and asking is cheaper than an event. A check
@@ -144,7 +144,7 @@ static int ask_outcome(const struct dial *dial, int fd)
 }
 
 /* Returns 0, EINPROGRESS or the error. */
-static int begin_connect(const struct dial *dial, const struct endpoint *to, int *fd)
+static int begin_connect(const struct dial *dial, const struct socket_address *to, int *fd)
 {
     const int family = to->ip.any.sa_family;
     const int type = address_socket_type(dial->request.address);
@@ -165,23 +165,23 @@ static int begin_connect(const struct dial *dial, const struct endpoint *to, int
     return ask_outcome(dial, *fd);
 }
 
-static struct endpoint candidate(struct dial *dial, size_t index)
+static struct socket_address candidate(struct dial *dial, size_t index)
 {
-    struct endpoint endpoint;
+    struct socket_address endpoint;
 
     if (is_unix(dial)) {
-        endpoint_from_path(&endpoint, dial->request.address->host);
+        socket_address_from_path(&endpoint, dial->request.address->host);
         return endpoint;
     }
     ip_set_port(&dial->lookup.answer.items[index], dial->request.address->port);
-    return endpoint_from_ip(&dial->lookup.answer.items[index]);
+    return socket_address_from_ip(&dial->lookup.answer.items[index]);
 }
 
 /* Returns how long to wait before the next attempt. */
 static usec start_attempt(struct dial *dial)
 {
     const size_t index = dial->started;
-    const struct endpoint to = candidate(dial, index);
+    const struct socket_address to = candidate(dial, index);
     int *fd = &dial->attempts[index];
 
     *fd = -1;
@@ -218,7 +218,7 @@ static void try_next(struct dial *dial)
 
 static void on_time(struct timer *timer)
 {
-    struct dial *dial = OWNER(timer, struct dial, timer);
+    struct dial *dial = CONTAINER_OF(timer, struct dial, timer);
 
     if (dial->is_decided)
         dial->done(dial);
@@ -240,7 +240,7 @@ static void put_ipv4_first(struct ip_list *list)
 
 static void on_answer(struct lookup *lookup)
 {
-    struct dial *dial = OWNER(lookup, struct dial, lookup);
+    struct dial *dial = CONTAINER_OF(lookup, struct dial, lookup);
 
     if (address_is_datagram(dial->request.address))
         put_ipv4_first(&lookup->answer);

@@ -44,7 +44,8 @@ static bool add_ip_socket(struct listener *listener, union ip ip, struct listene
 
     ip_set_port(&ip, listener->address.port);
     if (fd < 0 || !set_ip_options(fd, &ip, request) ||
-        bind(fd, &ip.any, endpoint_from_ip(&ip).size) != 0 || !start_listening(listener, fd)) {
+        bind(fd, &ip.any, socket_address_from_ip(&ip).size) != 0 ||
+        !start_listening(listener, fd)) {
         fd_close(&fd);
         return false;
     }
@@ -81,7 +82,7 @@ static bool open_ip(struct listener *listener, struct listener_request request)
 }
 
 /* A datagram socket does the asking, since a live listener would take a stream for a client. */
-static bool is_dead_socket(const struct endpoint *endpoint)
+static bool is_dead_socket(const struct socket_address *endpoint)
 {
     int probe = fd_socket(AF_UNIX, SOCK_DGRAM);
     const bool refused = probe >= 0 && connect(probe, &endpoint->ip.any, endpoint->size) != 0 &&
@@ -93,10 +94,10 @@ static bool is_dead_socket(const struct endpoint *endpoint)
 
 static bool bind_path(int fd, const char *path)
 {
-    struct endpoint endpoint;
+    struct socket_address endpoint;
     struct stat status;
 
-    endpoint_from_path(&endpoint, path);
+    socket_address_from_path(&endpoint, path);
     if (bind(fd, &endpoint.ip.any, endpoint.size) == 0)
         return true;
     if (errno != EADDRINUSE || path[0] == '@' || lstat(path, &status) != 0)

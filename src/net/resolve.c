@@ -92,13 +92,13 @@ static void deliver(const struct question *question, struct lookup *lookup)
 
 static void on_answer(struct task *task)
 {
-    struct question *question = OWNER(task, struct question, task);
+    struct question *question = CONTAINER_OF(task, struct question, task);
     const bool kept = question->answer.count > 0 && !list_is_empty(&question->node);
 
     if (!kept)
         list_remove(&question->node);
     while (!list_is_empty(&question->lookups)) {
-        struct lookup *lookup = OWNER(question->lookups.next, struct lookup, node);
+        struct lookup *lookup = CONTAINER_OF(question->lookups.next, struct lookup, node);
 
         lookup_cancel(lookup);
         deliver(question, lookup);
@@ -147,7 +147,7 @@ static struct question *find_question(struct resolver *resolver, const char *hos
     const usec now = clock_now();
 
     LIST_EACH (node, &resolver->questions) {
-        struct question *question = OWNER(node, struct question, node);
+        struct question *question = CONTAINER_OF(node, struct question, node);
 
         if (question->fresh_until < now) {
             list_remove(node);
@@ -168,7 +168,7 @@ void resolver_init(struct resolver *resolver, struct loop *loop)
 void resolver_destroy(struct resolver *resolver)
 {
     LIST_EACH (node, &resolver->questions) {
-        struct question *question = OWNER(node, struct question, node);
+        struct question *question = CONTAINER_OF(node, struct question, node);
 
         list_remove(node);
         if (question->fresh_until != FOREVER)

@@ -24,7 +24,7 @@ static size_t offer(struct log *log, const char *data, size_t size, bool waits)
     size_t done = 0;
 
     while (done < size) {
-        const ssize_t written = inherited_write(&log->out, data + done, size - done);
+        const ssize_t written = stdio_fd_write(&log->out, data + done, size - done);
 
         if (written >= 0)
             done += (size_t)written;
@@ -50,8 +50,8 @@ static bool flush_rest(struct log *log, bool waits)
 /* Either all of data is written, now or before anything else, or none of it. */
 static bool emit(struct log *log, const char *data, size_t size, bool waits)
 {
-    if (!log->is_open && !inherited_open(&log->out, STDERR_FILENO))
-        log->out = (struct inherited){.original = STDERR_FILENO, .fd = STDERR_FILENO};
+    if (!log->is_open && !stdio_fd_open(&log->out, STDERR_FILENO))
+        log->out = (struct stdio_fd){.original = STDERR_FILENO, .fd = STDERR_FILENO};
     log->is_open = true;
     log->must_deliver |= waits;
     if (!flush_rest(log, waits))
@@ -207,7 +207,7 @@ void log_add_field(struct text *fields, const char *name, const char *value)
     text_add_json(fields, value);
 }
 
-static void await_courier(const struct log *log)
+static void await_io_thread(const struct log *log)
 {
     while (fd_poll(log->out.fd, POLLIN, PATIENCE_MS) == 0 && log->must_deliver && !*log->give_up)
         continue;
@@ -219,9 +219,9 @@ void log_close(struct log *log)
         erase_status(log, false);
         report_dropped(log, LOG_PLAIN);
         flush_rest(log, false);
-        if (log->out.way == INHERITED_COURIER && !inherited_end_output(&log->out))
-            await_courier(log);
-        inherited_close(&log->out);
+        if (log->out.way == STDIO_FD_THREAD && !stdio_fd_end_output(&log->out))
+            await_io_thread(log);
+        stdio_fd_close(&log->out);
     }
     log->is_open = false;
 }

@@ -7,7 +7,7 @@
 
 #include "util/clock.h"
 #include "util/fault.h"
-#include "util/inherited.h"
+#include "util/stdio_fd.h"
 #include "util/text.h"
 
 /* A pipe takes this much in one piece, so lines of several processes never mix. */
@@ -24,7 +24,7 @@ struct log {
     const char *program;
     const atomic_bool *give_up;
     pthread_mutex_t lock; /* guards the rest, and every log_limit */
-    struct inherited out;
+    struct stdio_fd out;
     bool is_open;
     bool shows_status;
     bool must_deliver;

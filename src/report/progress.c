@@ -11,8 +11,8 @@ enum { BAR_STEP = 12, BAR_MIN = 10, BAR_MAX = 50 };
 
 static uint64_t bytes_moved(const struct progress *progress)
 {
-    return tally_get(progress->tally, COUNTER_BYTES_IN) +
-           tally_get(progress->tally, COUNTER_BYTES_OUT);
+    return counters_get(progress->counters, COUNTER_BYTES_IN) +
+           counters_get(progress->counters, COUNTER_BYTES_OUT);
 }
 
 static void add_clock(struct text *text, const char *label, double seconds)
@@ -37,8 +37,8 @@ static void add_bar(struct text *text, double share, size_t figures_width)
 
 static void add_figures(struct text *text, const struct progress *progress, bool last)
 {
-    const uint64_t sent = tally_get(progress->tally, COUNTER_BYTES_OUT);
-    const uint64_t received = tally_get(progress->tally, COUNTER_BYTES_IN);
+    const uint64_t sent = counters_get(progress->counters, COUNTER_BYTES_OUT);
+    const uint64_t received = counters_get(progress->counters, COUNTER_BYTES_IN);
 
     if (sent > 0 || received == 0)
         text_add(text, "%s sent  ", text_size((double)sent).text);
@@ -53,7 +53,7 @@ static void add_figures(struct text *text, const struct progress *progress, bool
 
 static void show(const struct progress *progress, bool last)
 {
-    const uint64_t sent = tally_get(progress->tally, COUNTER_BYTES_OUT);
+    const uint64_t sent = counters_get(progress->counters, COUNTER_BYTES_OUT);
     char buffers[3][256];
     struct text line = text_on(buffers[0], sizeof buffers[0]);
     struct text figures = text_on(buffers[1], sizeof buffers[1]);
@@ -65,7 +65,7 @@ static void show(const struct progress *progress, bool last)
                 figures.length);
     text_add(&line, "%s", figures.data);
     text_add(&fields, ",\"bytes_in\":%" PRIu64 ",\"bytes_out\":%" PRIu64 ",\"rate\":%.0f",
-             tally_get(progress->tally, COUNTER_BYTES_IN), sent, progress->rate);
+             counters_get(progress->counters, COUNTER_BYTES_IN), sent, progress->rate);
     if (!last && log_is_terminal(progress->log))
         log_status(progress->log, line.data);
     else
@@ -82,7 +82,7 @@ static void schedule(struct progress *progress)
 
 static void on_tick(struct timer *timer)
 {
-    struct progress *progress = OWNER(timer, struct progress, timer);
+    struct progress *progress = CONTAINER_OF(timer, struct progress, timer);
     const double newest = (double)(bytes_moved(progress) - progress->sampled_bytes) /
                           usec_to_seconds(clock_now() - progress->sampled);
 
@@ -92,9 +92,10 @@ static void on_tick(struct timer *timer)
 }
 
 void progress_start(struct progress *progress, aeEventLoop *ae, struct log *log,
-                    const struct tally *tally, uint64_t size)
+                    const struct counters *counters, uint64_t size)
 {
-    *progress = (struct progress){.log = log, .tally = tally, .size = size, .started = clock_now()};
+    *progress =
+        (struct progress){.log = log, .counters = counters, .size = size, .started = clock_now()};
     timer_init(&progress->timer, ae, on_tick);
     schedule(progress);
 }

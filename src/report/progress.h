@@ -7,7 +7,7 @@
 
 struct progress {
     struct log *log;
-    const struct tally *tally;
+    const struct counters *counters;
     struct timer timer;
     uint64_t size; /* of what is to be sent; 0 if unknown */
     usec started;
@@ -17,7 +17,7 @@ struct progress {
 };
 
 void progress_start(struct progress *progress, aeEventLoop *ae, struct log *log,
-                    const struct tally *tally, uint64_t size);
+                    const struct counters *counters, uint64_t size);
 
 /* Leaves a last line with the average rate. */
 void progress_finish(struct progress *progress);

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-void stats_collect(struct totals *totals, const struct tally *tally)
+void stats_collect(struct totals *totals, const struct counters *counters)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        totals->counts[counter] += tally_get(tally, counter);
+        totals->counts[counter] += counters_get(counters, counter);
 }
 
 void stats_meter_init(struct stats_meter *meter)

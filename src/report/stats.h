@@ -18,7 +18,7 @@ enum counter {
 };
 
 /* Written by one thread and read by any. Padded so that neighbours never share a cache line. */
-struct tally {
+struct counters {
     _Atomic uint64_t counts[COUNTER_COUNT];
     char padding[128 - COUNTER_COUNT * sizeof(uint64_t)];
 };
@@ -33,19 +33,19 @@ struct stats_meter {
     struct totals totals;
 };
 
-static inline uint64_t tally_get(const struct tally *tally, enum counter counter)
+static inline uint64_t counters_get(const struct counters *counters, enum counter counter)
 {
-    return atomic_load_explicit(&tally->counts[counter], memory_order_relaxed);
+    return atomic_load_explicit(&counters->counts[counter], memory_order_relaxed);
 }
 
 /* With one writer, a load and a store do the work of a far dearer atomic addition. */
-static inline void tally_add(struct tally *tally, enum counter counter, uint64_t amount)
+static inline void counters_add(struct counters *counters, enum counter counter, uint64_t amount)
 {
-    atomic_store_explicit(&tally->counts[counter], tally_get(tally, counter) + amount,
+    atomic_store_explicit(&counters->counts[counter], counters_get(counters, counter) + amount,
                           memory_order_relaxed);
 }
 
-void stats_collect(struct totals *totals, const struct tally *tally);
+void stats_collect(struct totals *totals, const struct counters *counters);
 void stats_meter_init(struct stats_meter *meter);
 
 /* Logs totals, and rates since the meter's previous report. rule is NULL for the whole process. */

@@ -55,9 +55,9 @@ unsigned descriptors_pipes(const struct descriptor_limit *limit, long loops)
 }
 
 long descriptors_spare(const struct descriptor_limit *limit, long loops,
-                       struct fd_heritage *heritage)
+                       struct inherited_fds *inherited)
 {
-    const long open = fd_survey((long)capped(limit->inherited.rlim_max), heritage);
+    const long open = fd_survey((long)capped(limit->inherited.rlim_max), inherited);
     const long for_loops =
         loops * (2L * descriptors_pipes(limit, loops) + (loops > 1 ? DESCRIPTORS_PER_LOOP : 0));
 

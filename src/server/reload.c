@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "mode/prepare.h"
+#include "connection/prepare.h"
 #include "util/thread.h"
 
 /* Until its task runs, it belongs to its thread, but for `owner`. */
@@ -12,7 +12,7 @@ struct reload_run {
     struct task task;
     struct mailbox *mailbox;
     struct rule_loader loader;
-    struct tls_commons commons;
+    struct tls_shared shared_tls;
     struct rule_set set;
     bool is_ready;
     struct fault fault;
@@ -21,18 +21,18 @@ struct reload_run {
 static void discard(struct reload_run *run)
 {
     rule_set_clear(&run->set);
-    tls_commons_destroy(&run->commons);
+    tls_shared_destroy(&run->shared_tls);
     free(run);
 }
 
 static void on_loaded(struct task *task)
 {
-    struct reload_run *run = OWNER(task, struct reload_run, task);
+    struct reload_run *run = CONTAINER_OF(task, struct reload_run, task);
     struct reload *reload = run->owner;
 
     if (reload != NULL) {
-        *reload->commons = run->commons;
-        run->commons = (struct tls_commons){0};
+        *reload->shared_tls = run->shared_tls;
+        run->shared_tls = (struct tls_shared){0};
         reload->run = NULL;
         reload->done(reload, &run->set, run->is_ready ? NULL : &run->fault);
     }
@@ -46,9 +46,9 @@ static void *load(void *data)
     struct reload_run *run = data;
     struct mailbox *mailbox = run->mailbox;
 
-    tls_commons_refresh(&run->commons);
+    tls_shared_refresh(&run->shared_tls);
     run->is_ready = run->loader.load(run->loader.data, &run->set, &run->fault) &&
-                    prepare_rules(&run->set, &run->commons, &run->fault);
+                    prepare_rules(&run->set, &run->shared_tls, &run->fault);
     if (!mailbox_post(mailbox, &run->task))
         discard(run);
     mailbox_release(mailbox);
@@ -64,14 +64,14 @@ static bool start_run(struct reload *reload)
     *run = (struct reload_run){.owner = reload,
                                .mailbox = mailbox_retain(reload->mailbox),
                                .loader = reload->loader,
-                               .commons = *reload->commons};
+                               .shared_tls = *reload->shared_tls};
     task_init(&run->task, on_loaded);
     if (!thread_start(NULL, load, run)) {
         mailbox_release(run->mailbox);
         free(run);
         return false;
     }
-    *reload->commons = (struct tls_commons){0};
+    *reload->shared_tls = (struct tls_shared){0};
     reload->run = run;
     return true;
 }

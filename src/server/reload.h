@@ -9,7 +9,7 @@ struct reload_run;
 
 struct reload {
     struct rule_loader loader;
-    struct tls_commons *commons; /* lent to each run */
+    struct tls_shared *shared_tls; /* lent to each run */
     struct mailbox *mailbox;
     /* On the loop's thread. The fault is NULL if the rules are ready. */
     void (*done)(struct reload *reload, const struct rule_set *set, struct fault *fault);

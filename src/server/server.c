@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "mode/prepare.h"
+#include "connection/prepare.h"
 #include "server/privileges.h"
-#include "server/serving.h"
+#include "server/serve.h"
 #include "server/signals.h"
 
 struct server {
@@ -30,13 +30,13 @@ static void report(struct server *server)
         job->ops->report(job);
         return;
     }
-    stats_collect(&totals, &job->tally);
+    stats_collect(&totals, &job->counters);
     stats_report(job_log(job), &server->meter, NULL, &totals);
 }
 
 static void on_stats(struct timer *timer)
 {
-    struct server *server = OWNER(timer, struct server, stats);
+    struct server *server = CONTAINER_OF(timer, struct server, stats);
 
     report(server);
     timer_start(timer, server->options->stats);
@@ -44,7 +44,7 @@ static void on_stats(struct timer *timer)
 
 static void on_max_time(struct timer *timer)
 {
-    struct server *server = OWNER(timer, struct server, max_time);
+    struct server *server = CONTAINER_OF(timer, struct server, max_time);
 
     if (!server->job->is_done)
         fault_record(&server->job->fault, STATUS_TIMEOUT, 0, "timed out: --max-time %s is over",
@@ -55,7 +55,7 @@ static void on_max_time(struct timer *timer)
 /* For a server, a drain is the usual end. All else is an interruption. */
 static void on_signal(struct signals *signals, int number)
 {
-    struct server *server = OWNER(signals, struct server, signals);
+    struct server *server = CONTAINER_OF(signals, struct server, signals);
     struct job *job = server->job;
 
     if (job->is_done)
@@ -142,19 +142,19 @@ int server_run(const struct server_options *options, struct rule_set *rules,
                struct rule_loader loader, struct log *log, struct fault *fault)
 {
     const usec started = clock_now();
-    struct tls_commons commons = {0};
+    struct tls_shared shared_tls = {0};
 
     signals_hold(mode_serves(rules->rules[0]->mode));
     const bool is_valid =
-        privileges_check(options->user, fault) && prepare_rules(rules, &commons, fault);
+        privileges_check(options->user, fault) && prepare_rules(rules, &shared_tls, fault);
     int fatal_signal = 0;
 
     if (is_valid && !options->dry_run)
-        fatal_signal = run_rules((struct serving_setup){options, NULL, rules, loader, &commons},
+        fatal_signal = run_rules((struct serving_setup){options, NULL, rules, loader, &shared_tls},
                                  started, log, fault);
     else if (is_valid && !log->options.quiet)
         log_notice(log, "valid", "%zu rule%s valid", rules->count,
                    rules->count > 1 ? "s are" : " is");
-    tls_commons_destroy(&commons);
+    tls_shared_destroy(&shared_tls);
     return fatal_signal;
 }

@@ -2,7 +2,7 @@
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
-#include "mode/rule.h"
+#include "connection/rule.h"
 
 enum { SERVER_WORKERS_MAX = 256 };
 

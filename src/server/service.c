@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "mode/announce.h"
-#include "mode/balance.h"
-#include "mode/prepare.h"
-#include "mode/session.h"
+#include "connection/announce.h"
+#include "connection/balance.h"
+#include "connection/prepare.h"
+#include "connection/session.h"
 #include "util/fd.h"
 
 #define RETRY_AFTER (100 * MILLISECOND)
@@ -16,7 +16,7 @@ enum { ACCEPTS_PER_TURN = 32, LAST_ACCEPTS = 65536 };
 
 static struct loop *loop_of(const struct service *service)
 {
-    return &service->house->crew.main->loop;
+    return &service->shared->workers.main->loop;
 }
 
 static void unwatch(struct service *service)
@@ -26,11 +26,11 @@ static void unwatch(struct service *service)
 
 static void warn_of_shortage(const struct service *service, int error)
 {
-    struct house *house = service->house;
+    struct service_shared *shared = service->shared;
 
-    if (house->warned_at != 0 && clock_now() - house->warned_at < WARN_EVERY)
+    if (shared->warned_at != 0 && clock_now() - shared->warned_at < WARN_EVERY)
         return;
-    house->warned_at = clock_now();
+    shared->warned_at = clock_now();
     log_notice(loop_of(service)->log, "error", "%s: new clients have to wait: %s",
                address_name(&service->listener.address).text, strerror(error));
 }
@@ -39,15 +39,15 @@ static bool is_at_max_conns(const struct service *service)
 {
     const int64_t limit = service->rule->options.max_conns;
 
-    return limit != UNSET && service->ledger->clients >= limit;
+    return limit != UNSET && service->stats->clients >= limit;
 }
 
 /* One client is always worth a try, so that no rule starves. */
 static bool has_room(const struct service *service)
 {
     return !is_at_max_conns(service) &&
-           (service->house->budget.spare >= session_cost(service->rule) ||
-            service->ledger->clients == 0);
+           (service->shared->budget.spare >= session_cost(service->rule) ||
+            service->stats->clients == 0);
 }
 
 /* The timer covers what no client's leaving would announce, such as a shortage in the system. */
@@ -55,8 +55,8 @@ static void pause_service(struct service *service, usec retry_after)
 {
     unwatch(service);
     list_remove(&service->pause_node);
-    list_append(&service->house->paused, &service->pause_node);
-    service->house->budget.is_awaited = true;
+    list_append(&service->shared->paused, &service->pause_node);
+    service->shared->budget.is_awaited = true;
     timer_start(&service->retry, retry_after);
 }
 
@@ -71,9 +71,10 @@ static bool accept_client(struct service *service, int listening)
         return errno == ECONNABORTED;
     if (access_permits(&options->access, &newcomer.peer)) {
         announce_client(loop_of(service)->log, &service->listener, &newcomer.peer);
-        session_admit(crew_pick(&service->house->crew), service->rule, service->ledger, &newcomer);
+        session_admit(worker_pool_pick(&service->shared->workers), service->rule, service->stats,
+                      &newcomer);
     } else {
-        ledger_deny(service->ledger, loop_of(service)->log, &newcomer.peer);
+        service_stats_deny(service->stats, loop_of(service)->log, &newcomer.peer);
         fd_reset(&newcomer.fd);
     }
     return true;
@@ -122,7 +123,7 @@ void service_resume(struct service *service)
 
 static void on_retry(struct timer *timer)
 {
-    service_resume(OWNER(timer, struct service, retry));
+    service_resume(CONTAINER_OF(timer, struct service, retry));
 }
 
 /* An inherited socket may turn out to be for datagrams, which only echo doesn't mind. */
@@ -135,30 +136,30 @@ static bool fits_socket(const struct service *service, const struct rule *rule)
 static bool bind_service(struct service *service, bool overlaps, struct fault *fault)
 {
     struct listener_request request = rule_listener(service->rule);
-    struct house *house = service->house;
+    struct service_shared *shared = service->shared;
 
     request.overlaps = overlaps;
     /* The number may by now belong to another rule's socket. */
     if (request.address->kind == ADDRESS_DESCRIPTOR &&
-        !fd_is_inherited(&house->heritage, request.address->descriptor))
+        !fd_is_inherited(&shared->inherited, request.address->descriptor))
         return FAIL(fault, STATUS_REFUSED, "can't listen on %s: no such descriptor was inherited",
                     address_name(request.address).text);
     if (!listener_open(&service->listener, request, fault))
         return false;
-    house->budget.spare -= (long)service->listener.count;
+    shared->budget.spare -= (long)service->listener.count;
     if (!fits_socket(service, service->rule))
         return FAIL(fault, STATUS_REFUSED, "can't listen on %s: it is a datagram socket",
                     address_name(request.address).text);
-    service->ledger = ledger_new(&house->budget, house->worker_count);
-    if (service->ledger == NULL)
+    service->stats = service_stats_new(&shared->budget, shared->worker_count);
+    if (service->stats == NULL)
         return FAIL_MEMORY(fault);
     if (!address_is_datagram(&service->listener.address))
         return true;
-    service->exchange = exchange_new(house->crew.main, &service->listener, service->ledger);
-    return service->exchange != NULL || FAIL_MEMORY(fault);
+    service->udp = udp_server_new(shared->workers.main, &service->listener, service->stats);
+    return service->udp != NULL || FAIL_MEMORY(fault);
 }
 
-struct service *service_open(struct house *house, struct rule *rule, bool overlaps,
+struct service *service_open(struct service_shared *shared, struct rule *rule, bool overlaps,
                              struct fault *fault)
 {
     struct service *service = malloc(sizeof *service);
@@ -167,7 +168,7 @@ struct service *service_open(struct house *house, struct rule *rule, bool overla
         fault_record(fault, STATUS_REFUSED, 0, "out of memory");
         return NULL;
     }
-    *service = (struct service){.house = house, .rule = rule_retain(rule)};
+    *service = (struct service){.shared = shared, .rule = rule_retain(rule)};
     list_init(&service->node);
     list_init(&service->pause_node);
     stats_meter_init(&service->meter);
@@ -183,9 +184,9 @@ bool service_suits(const struct service *service, const struct rule *rule)
     return prepare_same_listener(service->rule, rule) && fits_socket(service, rule);
 }
 
-static bool has_throwaway(const struct rule *rule)
+static bool has_self_signed(const struct rule *rule)
 {
-    return rule->server_tls != NULL && tls_throwaway_pin(rule->server_tls) != NULL;
+    return rule->server_tls != NULL && tls_self_signed_pin(rule->server_tls) != NULL;
 }
 
 void service_apply(struct service *service, struct rule *rule)
@@ -193,7 +194,7 @@ void service_apply(struct service *service, struct rule *rule)
     struct rule *previous = service->rule;
 
     service->rule = rule_retain(rule);
-    if (!service->is_started || !has_throwaway(previous))
+    if (!service->is_started || !has_self_signed(previous))
         announce_pin(loop_of(service)->log, rule);
     if (service->is_started) {
         balance_inherit(rule, previous);
@@ -202,8 +203,8 @@ void service_apply(struct service *service, struct rule *rule)
         announce_listener(loop_of(service)->log, rule, &service->listener);
     }
     service->is_started = true;
-    if (service->exchange != NULL)
-        exchange_set_rule(service->exchange, rule);
+    if (service->udp != NULL)
+        udp_server_set_rule(service->udp, rule);
     else
         service_resume(service);
     rule_release(previous);
@@ -211,12 +212,12 @@ void service_apply(struct service *service, struct rule *rule)
 
 void service_close(struct service *service)
 {
-    exchange_free(service->exchange);
-    service->exchange = NULL;
+    udp_server_free(service->udp);
+    service->udp = NULL;
     list_remove(&service->pause_node);
     timer_stop(&service->retry);
     unwatch(service);
-    service->house->budget.spare += (long)service->listener.count;
+    service->shared->budget.spare += (long)service->listener.count;
     listener_close(&service->listener);
 }
 
@@ -225,11 +226,11 @@ void service_retire(struct service *service, bool drains)
     /* The queue of an inherited socket is kept for the next process. */
     const bool owns_queue = service->listener.address.kind != ADDRESS_DESCRIPTOR;
 
-    if (service->exchange != NULL && drains) {
-        exchange_drain(service->exchange);
+    if (service->udp != NULL && drains) {
+        udp_server_drain(service->udp);
         return;
     }
-    for (size_t i = 0; service->exchange == NULL && owns_queue && i < service->listener.count; i++)
+    for (size_t i = 0; service->udp == NULL && owns_queue && i < service->listener.count; i++)
         accept_clients(service, service->listener.fds[i], LAST_ACCEPTS);
     service_close(service);
 }
@@ -238,9 +239,9 @@ void service_free(struct service *service)
 {
     service_close(service);
     list_remove(&service->node);
-    if (service->ledger != NULL)
-        log_flush_limit(loop_of(service)->log, &service->ledger->errors);
-    free(service->ledger);
+    if (service->stats != NULL)
+        log_flush_limit(loop_of(service)->log, &service->stats->errors);
+    free(service->stats);
     rule_release(service->rule);
     free(service);
 }

@@ -3,15 +3,15 @@
 #ifndef SERVER_SERVICE_H
 #define SERVER_SERVICE_H
 
-#include "mode/exchange.h"
-#include "server/crew.h"
+#include "connection/udp_server.h"
+#include "server/worker_pool.h"
 #include "util/fd.h"
 
 /* What all services share. */
-struct house {
-    struct crew crew;
+struct service_shared {
+    struct worker_pool workers;
     struct budget budget;
-    struct fd_heritage heritage;
+    struct inherited_fds inherited;
     size_t worker_count; /* with the main thread */
     struct list paused;  /* services that wait for room */
     usec warned_at;      /* of the last line about a shortage, or 0 */
@@ -20,18 +20,18 @@ struct house {
 struct service {
     struct list node;
     struct list pause_node;
-    struct house *house;
+    struct service_shared *shared;
     struct rule *rule;
     struct listener listener;
-    struct ledger *ledger;
-    struct exchange *exchange; /* for datagrams */
+    struct service_stats *stats;
+    struct udp_server *udp; /* for datagrams */
     struct stats_meter meter;
     struct timer retry;
     bool is_started;
 };
 
 /* Binds, but accepts nobody yet. NULL on failure. */
-struct service *service_open(struct house *house, struct rule *rule, bool overlaps,
+struct service *service_open(struct service_shared *shared, struct rule *rule, bool overlaps,
                              struct fault *fault);
 
 /* Whether the rule could take the service over, sockets and all. */
@@ -49,7 +49,7 @@ void service_retire(struct service *service, bool drains);
 /* Closes its sockets, which ends its datagram flows. */
 void service_close(struct service *service);
 
-/* Once its ledger has no clients. */
+/* Once its stats has no clients. */
 void service_free(struct service *service);
 
 #endif

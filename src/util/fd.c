@@ -135,18 +135,18 @@ bool fd_point_at_null(int fd)
     return done;
 }
 
-static bool survey_one(int fd, struct fd_heritage *heritage)
+static bool survey_one(int fd, struct inherited_fds *inherited)
 {
     const int flags = fcntl(fd, F_GETFD);
 
     if (flags == 0)
-        heritage->bits[fd / 8] |= (uint8_t)(1U << fd % 8);
+        inherited->bits[fd / 8] |= (uint8_t)(1U << fd % 8);
     if (flags == 0 && fd > STDERR_FILENO)
         seal(fd);
     return flags >= 0;
 }
 
-long fd_survey(long limit, struct fd_heritage *heritage)
+long fd_survey(long limit, struct inherited_fds *inherited)
 {
     struct pollfd entries[512];
     const int end = limit < FD_INHERITED_MAX ? (int)limit : FD_INHERITED_MAX;
@@ -159,7 +159,7 @@ long fd_survey(long limit, struct fd_heritage *heritage)
             entries[count++] = (struct pollfd){.fd = fd++};
         poll(entries, count, 0);
         for (nfds_t i = 0; i < count; i++)
-            open_count += !(entries[i].revents & POLLNVAL) && survey_one(entries[i].fd, heritage);
+            open_count += !(entries[i].revents & POLLNVAL) && survey_one(entries[i].fd, inherited);
     }
     return open_count;
 }

@@ -126,13 +126,13 @@ struct ip_name ip_host_and_port(const union ip *ip)
     return name;
 }
 
-struct endpoint endpoint_from_ip(const union ip *ip)
+struct socket_address socket_address_from_ip(const union ip *ip)
 {
-    return (struct endpoint){.ip = *ip,
-                             .size = ip->any.sa_family == AF_INET ? sizeof ip->v4 : sizeof ip->v6};
+    return (struct socket_address){
+        .ip = *ip, .size = ip->any.sa_family == AF_INET ? sizeof ip->v4 : sizeof ip->v6};
 }
 
-bool endpoint_from_path(struct endpoint *endpoint, const char *path)
+bool socket_address_from_path(struct socket_address *endpoint, const char *path)
 {
     const bool abstract = path[0] == '@';
     /* An abstract name is exactly its bytes; a terminator would become part of it. */
@@ -149,7 +149,7 @@ bool endpoint_from_path(struct endpoint *endpoint, const char *path)
     return true;
 }
 
-bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+bool socket_address_equal(const struct socket_address *a, const struct socket_address *b)
 {
     if (a->size != b->size)
         return false;

@@ -18,7 +18,7 @@ union ip {
 };
 
 /* An IP or Unix address, as the socket calls take and give it. */
-struct endpoint {
+struct socket_address {
     union {
         union ip ip;
         struct sockaddr_un local;
@@ -67,10 +67,10 @@ union ip ip_of_socket(int fd);
 struct ip_name ip_host(const union ip *ip);          /* "::1" */
 struct ip_name ip_host_and_port(const union ip *ip); /* "[::1]:80", or "unix" when not set */
 
-struct endpoint endpoint_from_ip(const union ip *ip);
+struct socket_address socket_address_from_ip(const union ip *ip);
 
 /* A leading @ names an abstract socket. False if the path is too long. */
-bool endpoint_from_path(struct endpoint *endpoint, const char *path);
-bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+bool socket_address_from_path(struct socket_address *endpoint, const char *path);
+bool socket_address_equal(const struct socket_address *a, const struct socket_address *b);
 
 #endif

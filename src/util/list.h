@@ -6,7 +6,8 @@
 #include <stddef.h>
 
 /* The struct of the given type in which *pointer is the given member. */
-#define OWNER(pointer, type, member) ((type *)list_step_back(pointer, offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) \
+    ((type *)list_step_back(pointer, offsetof(type, member)))
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 

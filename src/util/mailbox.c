@@ -29,7 +29,7 @@ static struct task *take_task(struct mailbox *mailbox)
 
     pthread_mutex_lock(&mailbox->lock);
     if (!list_is_empty(&mailbox->tasks)) {
-        task = OWNER(mailbox->tasks.next, struct task, node);
+        task = CONTAINER_OF(mailbox->tasks.next, struct task, node);
         list_remove(&task->node);
     } else if (mailbox->rung) {
         char ring;

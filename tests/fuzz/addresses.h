@@ -52,11 +52,11 @@ static inline void check_name_parses_back(const struct address *address, enum ad
 
 static inline void check_address(const struct address *address, enum address_role role)
 {
-    struct endpoint endpoint;
+    struct socket_address endpoint;
 
     REQUIRE(memchr(address->host, '\0', sizeof address->host) != NULL);
     if (address->kind == ADDRESS_UNIX)
-        REQUIRE(address->host[0] != '\0' && endpoint_from_path(&endpoint, address->host));
+        REQUIRE(address->host[0] != '\0' && socket_address_from_path(&endpoint, address->host));
     else
         check_host(address->host);
     if (role != ROLE_LISTENING && address->kind != ADDRESS_UNIX)

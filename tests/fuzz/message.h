@@ -3,7 +3,7 @@
 #define FUZZ_MESSAGE_H
 
 #include "fuzz.h"
-#include "net/parsed.h"
+#include "layer/parsed.h"
 
 /* Must start from the same state each time. */
 typedef struct parsed message_parser(void *context, struct bytes input, struct fault *fault);

@@ -1,6 +1,6 @@
 /* The PROXY protocol's header: whatever is accepted survives being sent on in either version. */
+#include "layer/proxy_header.h"
 #include "message.h"
-#include "net/proxy_header.h"
 
 static struct parsed parse(void *header, struct bytes input, struct fault *fault)
 {

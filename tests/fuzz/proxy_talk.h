@@ -2,8 +2,8 @@
 #ifndef FUZZ_PROXY_TALK_H
 #define FUZZ_PROXY_TALK_H
 
+#include "layer/proxy.h"
 #include "message.h"
-#include "net/proxy.h"
 #include "util/list.h"
 
 struct turn {

@@ -41,7 +41,7 @@ static struct trial {
     enum mishap mishap;
     bool has_struck;
     bool had_shortage;
-    struct tally tally;
+    struct counters counters;
     struct bridge *bridge; /* NULL once it has ended */
     enum bridge_reason reason;
     bool aborted;
@@ -134,7 +134,7 @@ static void start_bridge(struct loop *loop)
     trial.bridge = malloc(sizeof *trial.bridge);
     CHECK(trial.bridge != NULL);
     bridge_init(trial.bridge, loop, trial.shape == SHAPE_STDIO ? &confirming : &serving,
-                &trial.tally);
+                &trial.counters);
     bridge_join(trial.bridge, &trial.client->stream, &trial.sink->stream,
                 trial.shape == SHAPE_ECHO ? NULL : &trial.source->stream);
     if (trial.mishap == MISHAP_FREEZE || (trial.mishap != MISHAP_RESET && one_in(3)))
@@ -252,7 +252,7 @@ static void check_delivered(struct peer *peer)
 }
 
 /* What a connection sent before its reset reaches the other side before ours does. */
-static void check_last_words(void)
+static void check_draining(void)
 {
     struct peer *survivor = bystander();
 
@@ -275,7 +275,7 @@ static void check_outcome(void)
         CHECK(trial.mishap == MISHAP_RESET || trial.mishap == MISHAP_TWO_RESETS ||
               trial.had_shortage);
         if (trial.mishap == MISHAP_RESET)
-            check_last_words();
+            check_draining();
         break;
     case BRIDGE_IDLE:
         CHECK_EQ(trial.mishap, MISHAP_FREEZE);
@@ -286,8 +286,8 @@ static void check_outcome(void)
         CHECK_EQ(trial.mishap, MISHAP_STOP);
         break;
     }
-    CHECK_EQ(tally_get(&trial.tally, COUNTER_BYTES_IN), trial.sink->written);
-    CHECK_EQ(tally_get(&trial.tally, COUNTER_BYTES_OUT), trial.client->written);
+    CHECK_EQ(counters_get(&trial.counters, COUNTER_BYTES_IN), trial.sink->written);
+    CHECK_EQ(counters_get(&trial.counters, COUNTER_BYTES_OUT), trial.client->written);
 }
 
 static void close_peers(void)

@@ -54,7 +54,7 @@ struct peer {
 
 static inline struct peer *peer_of(struct stream *stream)
 {
-    return OWNER(stream, struct peer, stream);
+    return CONTAINER_OF(stream, struct peer, stream);
 }
 
 static inline size_t some_of(size_t size)

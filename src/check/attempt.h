@@ -1,0 +1,37 @@
+/* One try at one port: connect, talk as the options ask, and judge. */
+#ifndef CHECK_ATTEMPT_H
+#define CHECK_ATTEMPT_H
+
+#include "connection/rule.h"
+#include "connection/worker.h"
+#include "util/matcher.h"
+
+struct attempt {
+    const struct rule *rule;
+    struct address address;
+    struct opening opening;
+    struct stream *stream;
+    struct timer timer;
+    struct matcher matcher;
+    struct bytes unsent;
+    usec started;
+    usec hold; /* silence for this long passes; FOREVER where only an answer does */
+    bool is_sending;
+    void (*done)(struct attempt *attempt);
+    /* The result. With --closed, it passes where nothing listens. */
+    bool passed;
+    struct fault fault; /* why not; with -v, also the line about a success */
+};
+
+/* Calls `done` once, later, from the loop; it may free the attempt. */
+void attempt_start(struct attempt *attempt, struct worker *worker, const struct rule *rule,
+                   const struct target *target, uint16_t port,
+                   void (*done)(struct attempt *attempt));
+
+/* Fails it now, as its time limit would, and calls `done`. */
+void attempt_expire(struct attempt *attempt);
+
+/* For a attempt that has not called `done`. */
+void attempt_cancel(struct attempt *attempt);
+
+#endif

@@ -1,0 +1,21 @@
+/* The lines that tell where a rule listens and who is on the other end. */
+#ifndef CONNECTION_ANNOUNCE_H
+#define CONNECTION_ANNOUNCE_H
+
+#include "connection/rule.h"
+
+/* The start-up line, unless it is unwanted. What a client can't do without is always printed: a
+ * port that the system chose, and the pin of a throwaway certificate. */
+void announce_listener(struct log *log, const struct rule *rule, const struct listener *listener);
+void announce_pin(struct log *log, const struct rule *rule);
+
+/* With -v. */
+void announce_client(struct log *log, const struct listener *listener, const union ip *peer);
+void announce_connection(struct log *log, const struct rule *rule, const struct opening *opening);
+void announce_tls(struct log *log, struct stream *stream);
+
+/* "Connection to ... succeeded!", for an opening that did. */
+void announce_add_success(struct text *text, const struct rule *rule,
+                          const struct opening *opening);
+
+#endif

@@ -1,0 +1,217 @@
+#include "connection/flow.h"
+
+#include <stdlib.h>
+
+#include "connection/balance.h"
+#include "net/nc_messages.h"
+#include "report/hexdump.h"
+#include "util/fd.h"
+
+struct flow_setup {
+    struct flow *flow;
+    struct balance_tour tour;
+    struct dial dial;
+};
+
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
+
+static struct loop *loop_of(const struct flow *flow)
+{
+    return &flow->hub->worker->loop;
+}
+
+static size_t trim_queue(struct flow *flow, const struct datagram *rest)
+{
+    return datagram_queue_trim(&flow->queue, rest, &flow->hub->queued_bytes);
+}
+
+void flow_end(struct flow *flow, const char *reason)
+{
+    struct flow_hub *hub = flow->hub;
+
+    if (flow->setup != NULL)
+        dial_cancel(&flow->setup->dial);
+    free(flow->setup);
+    loop_unwatch(loop_of(flow), flow->upstream.fd);
+    fd_close(&flow->upstream.fd);
+    flow_hub_count(hub, COUNTER_DROPPED, trim_queue(flow, NULL));
+    flow_hub_count(hub, COUNTER_ENDED, 1);
+    if (loop_of(flow)->log->options.verbose)
+        service_stats_log_visit(
+            loop_of(flow)->log,
+            &(struct visit){&flow->entry.route.peer.ip, address_name(&flow->target->address).text,
+                            flow->bytes_in, flow->bytes_out, flow->started, reason});
+    flow_table_remove(&hub->table, &flow->entry);
+    service_stats_dismiss(hub->stats, 1);
+    rule_release(flow->rule);
+    free(flow);
+}
+
+/* The client's next datagram starts a new flow, to another target if there is one. */
+static void fail(struct flow *flow, struct fault *fault)
+{
+    struct log *log = loop_of(flow)->log;
+
+    nc_blame(fault, &flow->target->address, NULL);
+    balance_report(flow->target, false);
+    flow_hub_count(flow->hub, COUNTER_FAILED, 1);
+    if (!log->options.verbose)
+        service_stats_log_error(flow->hub->stats, log, &flow->entry.route.peer.ip, fault->text);
+    flow_end(flow, fault->text);
+}
+
+size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t socket,
+                      struct datagram *list)
+{
+    for (const struct datagram *one = list; rule->options.hexdump && one != NULL; one = one->next)
+        hexdump_write(hub->worker->loop.log, ip_host_and_port(&one->route->peer.ip).text,
+                      HEXDUMP_SENT, 0, (struct bytes){one->data, one->size});
+    size_t bytes = 0;
+    while (list != NULL) {
+        const struct datagram_outcome outcome = datagram_send(&hub->sockets[socket], list);
+
+        bytes += outcome.bytes;
+        flow_hub_count(hub, COUNTER_DROPPED, outcome.dropped + (outcome.rest != NULL));
+        list = outcome.rest != NULL ? outcome.rest->next : NULL;
+    }
+    flow_hub_count(hub, COUNTER_BYTES_OUT, bytes);
+    return bytes;
+}
+
+/* Returns 0, or the error that the socket had to report. */
+static int pass_replies(struct flow *flow)
+{
+    const struct datagram_arrival arrival =
+        datagram_receive(loop_of(flow), &flow->upstream, SIZE_MAX);
+
+    flow_hub_count(flow->hub, COUNTER_DROPPED, arrival.dropped);
+    if (arrival.first == NULL)
+        return arrival.error;
+    for (struct datagram *one = arrival.first; one != NULL; one = one->next)
+        one->route = &flow->entry.route;
+    flow->awaits_reply = false;
+    flow->bytes_out += flow_hub_reply(flow->hub, flow->rule, flow->entry.socket, arrival.first);
+    flow_table_touch(&flow->hub->table, &flow->entry, clock_now());
+    return 0;
+}
+
+static bool is_refusal(int error)
+{
+    return error == ECONNREFUSED || error == ENOTCONN || error == EHOSTUNREACH ||
+           error == ENETUNREACH;
+}
+
+/* An error is reported ahead of the replies that came before it, so the flow ends only in the
+ * loop's next turn, once they are passed on. */
+static void note_error(struct flow *flow, int error)
+{
+    if (is_refusal(error) && flow->refusal == 0)
+        flow->refusal = error;
+}
+
+static void watch(struct flow *flow)
+{
+    const bool has_work = flow->queue.first != NULL || flow->refusal != 0;
+
+    if (!loop_watch(loop_of(flow), flow->upstream.fd, AE_READABLE | (has_work ? AE_WRITABLE : 0),
+                    on_event, flow))
+        flow_end(flow, "out of memory");
+}
+
+/* Returns those that have to wait. */
+static struct datagram *send_upstream(struct flow *flow, struct datagram *list)
+{
+    const struct datagram_outcome outcome = datagram_send(&flow->upstream, list);
+
+    flow->bytes_in += outcome.bytes;
+    flow_hub_count(flow->hub, COUNTER_DROPPED, outcome.dropped);
+    note_error(flow, outcome.error);
+    return outcome.rest;
+}
+
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct flow *flow = data;
+    const uint64_t before = flow->bytes_out;
+    const int error = pass_replies(flow);
+    struct fault fault;
+
+    if (flow->refusal != 0 && flow->bytes_out == before) {
+        fault_record(&fault, STATUS_REFUSED, flow->refusal, "%s", "");
+        fail(flow, &fault);
+        return;
+    }
+    flow_hub_count(flow->hub, COUNTER_DROPPED, error != 0);
+    note_error(flow, error);
+    if (flow->queue.first != NULL)
+        trim_queue(flow, send_upstream(flow, flow->queue.first));
+    watch(flow);
+}
+
+void flow_forward(struct flow *flow, struct datagram *list)
+{
+    flow->awaits_reply = true;
+    if (flow->setup == NULL && flow->queue.first == NULL)
+        list = send_upstream(flow, list);
+    if (list == NULL && flow->refusal == 0)
+        return;
+    flow_hub_count(flow->hub, COUNTER_DROPPED,
+                   datagram_queue_add(&flow->queue, list, &flow->hub->queued_bytes));
+    if (flow->setup == NULL)
+        watch(flow);
+}
+
+static void on_dialled(struct dial *dial);
+
+static void dial_next(struct flow *flow)
+{
+    flow->target = balance_next(flow->rule, &flow->setup->tour);
+    dial_start(&flow->setup->dial, &flow->hub->worker->resolver,
+               rule_route(flow->rule, flow->target).dial, on_dialled);
+}
+
+static void on_dialled(struct dial *dial)
+{
+    struct flow *flow = CONTAINER_OF(dial, struct flow_setup, dial)->flow;
+
+    if (dial->fd >= 0) {
+        /* A target may never reply, so it is up until it refuses. */
+        balance_report(flow->target, true);
+        flow->upstream = datagram_prepare(dial->fd, true);
+        free(flow->setup);
+        flow->setup = NULL;
+        trim_queue(flow, send_upstream(flow, flow->queue.first));
+        watch(flow);
+    } else if (balance_has_next(flow->rule, &flow->setup->tour)) {
+        balance_report(flow->target, false);
+        dial_next(flow);
+    } else {
+        fail(flow, &dial->fault);
+    }
+}
+
+struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct datagram_route *route,
+                       size_t socket)
+{
+    struct flow *flow = malloc(sizeof *flow);
+    struct flow_setup *setup = malloc(sizeof *setup);
+    const usec now = clock_now();
+
+    if (flow != NULL)
+        *flow = (struct flow){.entry = {.route = *route, .socket = socket, .last_traffic = now},
+                              .hub = hub,
+                              .setup = setup,
+                              .upstream.fd = -1,
+                              .started = now};
+    if (flow == NULL || setup == NULL || !flow_table_add(&hub->table, &flow->entry)) {
+        free(flow);
+        free(setup);
+        return NULL;
+    }
+    flow->rule = rule_retain(rule);
+    service_stats_admit(hub->stats, 1);
+    setup->flow = flow;
+    setup->tour = balance_begin(rule);
+    dial_next(flow);
+    return flow;
+}

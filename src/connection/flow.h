@@ -1,0 +1,59 @@
+/* One client of a datagram relay, with its own socket to a target. */
+#ifndef CONNECTION_FLOW_H
+#define CONNECTION_FLOW_H
+
+#include "connection/flow_table.h"
+#include "connection/rule.h"
+#include "connection/service_stats.h"
+#include "io/datagram_queue.h"
+
+/* What the flows of one listener share. */
+struct flow_hub {
+    struct worker *worker;
+    struct service_stats *stats;
+    struct datagram_socket sockets[IP_LIST_MAX];
+    struct flow_table table;
+    size_t queued_bytes;
+};
+
+struct flow_setup;
+
+struct flow {
+    struct flow_entry entry;
+    struct flow_hub *hub;
+    struct rule *rule;
+    struct target *target;
+    struct flow_setup *setup; /* until it has a socket */
+    struct datagram_socket upstream;
+    struct datagram_queue queue;
+    bool awaits_reply;
+    int refusal; /* the errno that is about to end it, or 0 */
+    usec started;
+    uint64_t bytes_in;
+    uint64_t bytes_out;
+    /* While a batch from the listener is sorted: this flow's part, and the next flow with one. */
+    struct datagram *batch;
+    struct datagram **batch_tail;
+    struct flow *next_in_batch;
+};
+
+/* NULL when memory is short. */
+struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct datagram_route *route,
+                       size_t socket);
+
+/* Sends a list to the target, or keeps it until that is possible. May end the flow. */
+void flow_forward(struct flow *flow, struct datagram *list);
+
+void flow_end(struct flow *flow, const char *reason);
+
+/* Sends a list, whose routes are set, through one of the listener's sockets. That can't wait for
+ * one client, so what it does not take is dropped. Returns the bytes sent. */
+size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t socket,
+                      struct datagram *list);
+
+static inline void flow_hub_count(const struct flow_hub *hub, enum counter counter, size_t amount)
+{
+    counters_add(&hub->stats->counters[0], counter, amount);
+}
+
+#endif

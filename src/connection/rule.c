@@ -1,0 +1,162 @@
+#include "connection/rule.h"
+
+#include <stdlib.h>
+
+#include "layer/rate_limit.h"
+#include "layer/tap.h"
+#include "util/array.h"
+
+static const struct rule_options no_options = {
+    .net = {.family = AF_UNSPEC,
+            .source_port = UNSET,
+            .tos = UNSET,
+            .receive_buffer = UNSET,
+            .send_buffer = UNSET,
+            .unix_mode = UNSET,
+            .keepalive = 30 * SECOND},
+    .timeout = UNSET,
+    .connect_timeout = UNSET,
+    .idle_timeout = UNSET,
+    .rate = UNSET,
+    .quit_after = UNSET,
+    .line_delay = UNSET,
+    .receive_limit = UNSET,
+    .max_conns = UNSET,
+    .wait = UNSET,
+    .interval = UNSET,
+    .hold = UNSET,
+    .min_validity = UNSET,
+};
+
+static char **copy_words(size_t count, char *const words[])
+{
+    size_t size = (count + 1) * sizeof *words;
+
+    for (size_t i = 0; i < count; i++)
+        size += strlen(words[i]) + 1;
+    void *block = calloc(1, size);
+    char **copies = block;
+    if (block == NULL)
+        return NULL;
+    char *next = (char *)block + (count + 1) * sizeof *words;
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = next;
+        next = stpcpy(next, words[i]) + 1;
+    }
+    return copies;
+}
+
+struct rule *rule_new(size_t count, char *const words[])
+{
+    struct rule *rule = malloc(sizeof *rule);
+
+    if (rule == NULL)
+        return NULL;
+    *rule =
+        (struct rule){.references = 1, .words = copy_words(count, words), .options = no_options};
+    if (rule->words != NULL)
+        return rule;
+    free(rule);
+    return NULL;
+}
+
+struct rule *rule_retain(struct rule *rule)
+{
+    rule->references++;
+    return rule;
+}
+
+void rule_release(struct rule *rule)
+{
+    if (rule == NULL || --rule->references > 0)
+        return;
+    for (size_t i = 0; i < rule->target_count; i++)
+        tls_context_free(rule->targets[i].tls);
+    tls_context_free(rule->server_tls);
+    free(rule->targets);
+    free(rule->options.access.allow.items);
+    free(rule->options.access.deny.items);
+    free(rule->words);
+    free(rule);
+}
+
+bool rule_set_add(struct rule_set *set, struct rule *rule)
+{
+    struct rule **rules = array_make_room(set->rules, set->count, sizeof(struct rule *));
+
+    if (rules == NULL) {
+        rule_release(rule);
+        return false;
+    }
+    set->rules = rules;
+    rules[set->count++] = rule;
+    return true;
+}
+
+void rule_set_clear(struct rule_set *set)
+{
+    while (set->count > 0)
+        rule_release(set->rules[--set->count]);
+    free(set->rules);
+    set->rules = NULL;
+}
+
+bool rule_blame(const struct rule_set *set, const struct rule *rule, struct fault *fault)
+{
+    return set->file != NULL && FAIL_IN(fault, "%s:%lu", set->file, rule->line);
+}
+
+/* -w 0 means "send and leave", and limits nothing. */
+static usec limit_with_w(const struct rule *rule, usec own, usec fallback)
+{
+    const usec timeout = rule->options.timeout;
+
+    if (timeout <= 0)
+        return own != UNSET ? own : fallback;
+    return own != UNSET ? usec_min(own, timeout) : timeout;
+}
+
+usec rule_connect_timeout(const struct rule *rule, usec fallback)
+{
+    return limit_with_w(rule, rule->options.connect_timeout, fallback);
+}
+
+usec rule_idle_timeout(const struct rule *rule, usec fallback)
+{
+    return limit_with_w(rule, rule->options.idle_timeout, fallback);
+}
+
+/* A name may come to mean loopback after a bare port was published on the strength of it. */
+struct route rule_route(const struct rule *rule, const struct target *target)
+{
+    const bool is_published =
+        rule->mode == MODE_RELAY && rule->listen.kind == ADDRESS_BARE_PORT && rule->secret == NULL;
+
+    return (struct route){.dial = {&target->address, &rule->options.net, &rule->sources,
+                                   is_published, rule->mode == MODE_CHECK},
+                          .proxy = &rule->options.proxy,
+                          .tls = target->tls,
+                          .header_version = rule->options.send_proxy};
+}
+
+struct listener_request rule_listener(const struct rule *rule)
+{
+    return (struct listener_request){&rule->listen, &rule->hosts, &rule->options.net, false};
+}
+
+bool rule_wrap_source(const struct rule *rule, struct stream **stream)
+{
+    const struct address *peer =
+        mode_listens(rule->mode) ? &rule->listen : &rule->targets[0].address;
+
+    return rule->options.rate == UNSET ||
+           rate_limit_wrap(stream, (uint64_t)rule->options.rate,
+                           address_is_datagram(peer) ? DATAGRAM_SIZE_MAX : 1);
+}
+
+bool rule_wrap_peer(const struct rule *rule, struct stream **stream, struct log *log,
+                    const union ip *client)
+{
+    return (!rule->options.hexdump || tap_wrap_hexdump(stream, log, client)) &&
+           rule_wrap_source(rule, stream);
+}

@@ -1,0 +1,250 @@
+#include "connection/udp_server.h"
+
+#include <stdlib.h>
+
+#include "connection/flow.h"
+#include "report/hexdump.h"
+
+#define DEFAULT_IDLE_TIMEOUT MINUTE
+#define DRAIN_IDLE_TIMEOUT (500 * MILLISECOND)
+
+enum { DEFAULT_MAX_FLOWS = 4096, FIRST_UNPRIVILEGED_PORT = 1024 };
+
+/* How long a flow must have been quiet to give way to a new client when the table is full. */
+static const usec displaceable_after[FLOW_AGES] = {2 * SECOND, 30 * SECOND};
+
+struct udp_server {
+    struct flow_hub hub;
+    const struct listener *listener;
+    struct rule *rule;
+    struct timer expiry;
+    bool is_draining;
+};
+
+static struct flow *flow_of(struct flow_entry *entry)
+{
+    return entry != NULL ? CONTAINER_OF(entry, struct flow, entry) : NULL;
+}
+
+static struct log *log_of(const struct udp_server *server)
+{
+    return server->hub.worker->loop.log;
+}
+
+static usec idle_timeout(const struct udp_server *server)
+{
+    return usec_min(rule_idle_timeout(server->rule, DEFAULT_IDLE_TIMEOUT),
+                    server->is_draining ? DRAIN_IDLE_TIMEOUT : FOREVER);
+}
+
+/* Ends the flows that have been quiet that long, and returns when the next will have been. */
+static usec end_quiet_flows(struct udp_server *server, usec limit, const char *reason)
+{
+    const usec now = clock_now();
+    usec due = FOREVER;
+
+    for (enum flow_age age = 0; age < FLOW_AGES; age++) {
+        struct flow_entry *entry;
+
+        while ((entry = flow_table_quietest(&server->hub.table, age)) != NULL &&
+               now - entry->last_traffic >= limit) {
+            if (server->is_draining && limit > 0 && flow_of(entry)->awaits_reply)
+                flow_table_touch(&server->hub.table, entry, now);
+            else
+                flow_end(flow_of(entry), reason);
+        }
+        if (entry != NULL)
+            due = usec_min(due, entry->last_traffic + limit - now);
+    }
+    return due;
+}
+
+static void expire(struct timer *timer)
+{
+    struct udp_server *server = CONTAINER_OF(timer, struct udp_server, expiry);
+
+    timer_start(timer, end_quiet_flows(server, idle_timeout(server),
+                                       server->is_draining ? "shutdown" : "idle timeout"));
+}
+
+static bool permits(struct udp_server *server, const struct datagram_route *route)
+{
+    if (access_permits(&server->rule->options.access, &route->peer.ip))
+        return true;
+    service_stats_deny(server->hub.stats, log_of(server), &route->peer.ip);
+    return false;
+}
+
+/* Answering itself, or one of the classic small services, would never end. */
+static bool may_echo(const struct udp_server *server, const struct datagram_route *route)
+{
+    const struct listener *listener = server->listener;
+    const union ip *peer = &route->peer.ip;
+    struct socket_address own;
+
+    if (!ip_is_set(peer))
+        return !socket_address_from_path(&own, listener->address.host) ||
+               !socket_address_equal(&own, &route->peer);
+    return ip_port(peer) >= FIRST_UNPRIVILEGED_PORT &&
+           (ip_port(peer) != listener->address.port ||
+            !ip_same_host(peer, ip_is_set(&route->local) ? &route->local : &listener->first));
+}
+
+static void echo(struct udp_server *server, size_t socket, struct datagram *list)
+{
+    const struct datagram_route *judged = NULL;
+    bool is_permitted = false;
+    bool is_safe = false;
+
+    for (struct datagram **link = &list; *link != NULL;) {
+        if ((*link)->route != judged) {
+            judged = (*link)->route;
+            is_permitted = permits(server, judged);
+            is_safe = may_echo(server, judged);
+        }
+        flow_hub_count(&server->hub, COUNTER_DROPPED, is_permitted && !is_safe);
+        if (is_permitted && is_safe)
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
+    }
+    flow_hub_reply(&server->hub, server->rule, socket, list);
+}
+
+static bool make_room(struct udp_server *server, usec now)
+{
+    const int64_t chosen = server->rule->options.max_conns;
+    const struct service_stats *stats = server->hub.stats;
+
+    if (stats->clients < (chosen != UNSET ? chosen : DEFAULT_MAX_FLOWS) && stats->budget->spare > 0)
+        return true;
+    for (enum flow_age age = 0; age < FLOW_AGES; age++) {
+        struct flow_entry *entry = flow_table_quietest(&server->hub.table, age);
+
+        if (entry != NULL && now - entry->last_traffic >= displaceable_after[age]) {
+            flow_end(flow_of(entry), "gave way to a new client");
+            return true;
+        }
+    }
+    log_limited(log_of(server), &server->hub.stats->errors,
+                "%s: dropping the datagrams of new clients, with %ld flows open (see --max-conns)",
+                address_name(&server->listener->address).text, (long)stats->clients);
+    return false;
+}
+
+/* NULL, with the datagram counted, if the client gets no flow. */
+static struct flow *find_flow(struct udp_server *server, size_t socket,
+                              const struct datagram_route *route, usec now)
+{
+    struct flow *flow = flow_of(flow_table_find(&server->hub.table, route));
+
+    if (flow != NULL) {
+        if (flow->batch == NULL)
+            flow->entry.age = FLOW_ESTABLISHED;
+        flow_table_touch(&server->hub.table, &flow->entry, now);
+        return flow;
+    }
+    if (!permits(server, route))
+        return NULL;
+    if (!server->is_draining && make_room(server, now))
+        flow = flow_open(&server->hub, server->rule, route, socket);
+    flow_hub_count(&server->hub, COUNTER_DROPPED, flow == NULL);
+    if (flow != NULL && !timer_is_running(&server->expiry))
+        timer_start(&server->expiry, idle_timeout(server));
+    return flow;
+}
+
+/* Sorts the batch by client, so that each flow sends its part in one call. */
+static void relay(struct udp_server *server, size_t socket, struct datagram *list)
+{
+    const usec now = clock_now();
+    struct flow *first = NULL;
+    struct flow **tail = &first;
+    struct flow *flow = NULL;
+
+    for (struct datagram *one = list, *next; one != NULL; one = next) {
+        next = one->next;
+        if (flow == NULL || !datagram_route_equal(&flow->entry.route, one->route))
+            flow = find_flow(server, socket, one->route, now);
+        if (flow == NULL)
+            continue;
+        if (flow->batch == NULL) {
+            flow->batch_tail = &flow->batch;
+            flow->next_in_batch = NULL;
+            *tail = flow;
+            tail = &flow->next_in_batch;
+        }
+        *one = (struct datagram){.data = one->data, .size = one->size};
+        *flow->batch_tail = one;
+        flow->batch_tail = &one->next;
+    }
+    while ((flow = first) != NULL) {
+        list = flow->batch;
+        first = flow->next_in_batch;
+        flow->batch = NULL;
+        flow_forward(flow, list);
+    }
+}
+
+static void on_datagrams(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct udp_server *server = data;
+    struct flow_hub *hub = &server->hub;
+    size_t socket = 0;
+
+    while (hub->sockets[socket].fd != fd)
+        socket++;
+    const struct datagram_arrival arrival =
+        datagram_receive(&hub->worker->loop, &hub->sockets[socket], SIZE_MAX);
+    flow_hub_count(hub, COUNTER_BYTES_IN, arrival.bytes);
+    flow_hub_count(hub, COUNTER_DROPPED, arrival.dropped);
+    for (const struct datagram *one = arrival.first; server->rule->options.hexdump && one != NULL;
+         one = one->next)
+        hexdump_write(log_of(server), ip_host_and_port(&one->route->peer.ip).text, HEXDUMP_RECEIVED,
+                      0, (struct bytes){one->data, one->size});
+    if (server->rule->mode == MODE_ECHO)
+        echo(server, socket, arrival.first);
+    else
+        relay(server, socket, arrival.first);
+}
+
+struct udp_server *udp_server_new(struct worker *worker, const struct listener *listener,
+                                  struct service_stats *stats)
+{
+    struct udp_server *server = malloc(sizeof *server);
+
+    if (server == NULL)
+        return NULL;
+    *server = (struct udp_server){.hub = {.worker = worker, .stats = stats}, .listener = listener};
+    flow_table_init(&server->hub.table);
+    timer_init(&server->expiry, worker->loop.ae, expire);
+    for (size_t i = 0; i < listener->count; i++)
+        server->hub.sockets[i] = datagram_prepare(listener->fds[i], true);
+    if (listener_watch(listener, &worker->loop, AE_READABLE, on_datagrams, server))
+        return server;
+    udp_server_free(server);
+    return NULL;
+}
+
+void udp_server_set_rule(struct udp_server *server, struct rule *rule)
+{
+    server->rule = rule;
+    expire(&server->expiry);
+}
+
+void udp_server_drain(struct udp_server *server)
+{
+    server->is_draining = true;
+    expire(&server->expiry);
+}
+
+void udp_server_free(struct udp_server *server)
+{
+    if (server == NULL)
+        return;
+    end_quiet_flows(server, 0, "shutdown");
+    timer_stop(&server->expiry);
+    listener_watch(server->listener, &server->hub.worker->loop, AE_NONE, NULL, NULL);
+    flow_table_destroy(&server->hub.table);
+    free(server);
+}

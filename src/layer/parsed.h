@@ -1,0 +1,49 @@
+/* What a parser makes of the first bytes of a stream. */
+#ifndef LAYER_PARSED_H
+#define LAYER_PARSED_H
+
+#include <string.h>
+
+#include "util/text.h"
+
+enum parsed_state { PARSED_BAD, PARSED_PART, PARSED_WHOLE };
+
+/* With PARSED_PART every byte given belongs to the message, so none is ever taken from the data
+ * that follows it. */
+struct parsed {
+    enum parsed_state state;
+    size_t size; /* of a whole message */
+};
+
+static inline struct parsed parsed_part(void)
+{
+    return (struct parsed){PARSED_PART, 0};
+}
+
+/* Whole if the input has that many bytes. */
+static inline struct parsed parsed_size(struct bytes input, size_t size)
+{
+    return input.size >= size ? (struct parsed){PARSED_WHOLE, size} : parsed_part();
+}
+
+#define PARSED_FAIL_ERRNO(fault, ...) \
+    (fault_record(fault, STATUS_REFUSED, __VA_ARGS__), (struct parsed){PARSED_BAD, 0})
+#define PARSED_FAIL(fault, ...) PARSED_FAIL_ERRNO(fault, 0, __VA_ARGS__)
+
+static inline unsigned bytes_at(struct bytes input, size_t index)
+{
+    return (unsigned char)input.data[index];
+}
+
+static inline uint16_t bytes_u16(struct bytes input, size_t index)
+{
+    return (uint16_t)(bytes_at(input, index) << 8 | bytes_at(input, index + 1));
+}
+
+/* Whether the input agrees with the prefix as far as both go. */
+static inline bool bytes_may_start(struct bytes input, const char *prefix, size_t size)
+{
+    return memcmp(input.data, prefix, size_min(input.size, size)) == 0;
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* Stands in for the rest of this folder in a build without OpenSSL. No context can be made, so
+ * nothing that takes one, or a TLS stream, is ever called. */
+#include "layer/tls/tls.h"
+
+const char *tls_library(void)
+{
+    return "none";
+}
+
+void tls_shared_refresh(struct tls_shared *shared)
+{
+}
+
+void tls_shared_destroy(struct tls_shared *shared)
+{
+}
+
+struct tls_context *tls_server_context(const struct tls_options *options, struct tls_shared *shared,
+                                       struct fault *fault)
+{
+    fault_record(fault, STATUS_TLS, 0, "this build has no TLS: it was built without OpenSSL");
+    return NULL;
+}
+
+struct tls_context *tls_client_context(const struct tls_options *options, const char *host,
+                                       bool resumes, struct tls_shared *shared, struct fault *fault)
+{
+    return tls_server_context(options, shared, fault);
+}
+
+void tls_context_free(struct tls_context *context)
+{
+}
+
+const char *tls_self_signed_pin(const struct tls_context *context)
+{
+    return NULL;
+}
+
+bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool)
+{
+    return false;
+}
+
+enum io_state tls_handshake(struct stream *stream, struct fault *fault)
+{
+    return IO_ERROR;
+}
+
+bool tls_was_asked_for_certificate(struct stream *stream)
+{
+    return false;
+}
+
+void tls_describe(struct stream *stream, struct text *text)
+{
+}
+
+bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault)
+{
+    return false;
+}

@@ -1,0 +1,79 @@
+/* TLS as a layer around another stream. Without OpenSSL, making a context fails and says so.
+ * OpenSSL is not touched until the first context is made. */
+#ifndef LAYER_TLS_TLS_H
+#define LAYER_TLS_TLS_H
+
+#include "io/stream.h"
+
+enum { TLS_PIN_SIZE = 32 };
+
+struct tls_pin {
+    bool is_set;
+    unsigned char sha256[TLS_PIN_SIZE];
+};
+
+struct tls_options {
+    /* Connecting. */
+    const char *ca;
+    const char *server_name;
+    const char *client_cert;
+    const char *client_key;
+    const char *alpn; /* separated by commas */
+    struct tls_pin pin;
+    bool insecure;
+    /* Listening. */
+    const char *cert;
+    const char *key;
+    const char *client_ca;
+    /* Both. */
+    bool accepts_bare_eof;
+};
+
+/* What is dear to make and the same for all contexts: the system's roots, and the throwaway
+ * certificate. Starts out zeroed; one thread at a time. */
+struct tls_shared {
+    void *system_roots;
+    void *self_signed_cert;
+    void *self_signed_key;
+};
+
+/* The settings of one listener or target. Threads may share it; it must outlive its streams. */
+struct tls_context;
+
+/* "OpenSSL 3.0.13 30 Jan 2024", or "none". */
+const char *tls_library(void);
+
+/* Has the roots read again for the next context. The throwaway certificate keeps its pin. */
+void tls_shared_refresh(struct tls_shared *shared);
+void tls_shared_destroy(struct tls_shared *shared);
+
+/* `host` is the name or address to verify unless the options give one. With `resumes`, later
+ * connections reuse a session of an earlier one, and so skip verification. */
+struct tls_context *tls_client_context(const struct tls_options *options, const char *host,
+                                       bool resumes, struct tls_shared *shared,
+                                       struct fault *fault);
+struct tls_context *tls_server_context(const struct tls_options *options, struct tls_shared *shared,
+                                       struct fault *fault);
+void tls_context_free(struct tls_context *context);
+
+/* "sha256:HEX" if the context serves a throwaway certificate, else NULL. */
+const char *tls_self_signed_pin(const struct tls_context *context);
+
+/* False when memory is short, with *stream unchanged. */
+bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool);
+
+/* The rest takes a stream whose outermost layer is TLS. */
+
+/* Repeat while it wants to read or write. IO_ERROR fills the fault. */
+enum io_state tls_handshake(struct stream *stream, struct fault *fault);
+
+/* A TLS 1.3 server that asked may still refuse the answer after the handshake seemed done. */
+bool tls_was_asked_for_certificate(struct stream *stream);
+
+/* Adds version, cipher, and the subject and expiry of the peer's certificate. */
+void tls_describe(struct stream *stream, struct text *text);
+
+/* False, with the date, if the peer's certificate expires within that time. */
+bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault);
+
+#endif

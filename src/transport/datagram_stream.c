@@ -1,0 +1,213 @@
+#include "transport/datagram_stream.h"
+
+#include <string.h>
+
+#include "util/fd.h"
+
+struct datagram_stream {
+    struct stream stream;
+    struct loop *loop;
+    struct datagram_stream_options options;
+    struct descriptors descriptors;
+    struct datagram_socket sockets[DATAGRAM_STREAM_SOCKETS];
+    size_t polled; /* the socket that `pending` came from */
+    struct datagram *pending;
+    bool is_listener;
+    bool has_peer;
+    size_t peer_socket;
+    struct datagram_route peer;
+};
+
+static struct datagram_stream *self_of(struct stream *stream)
+{
+    return CONTAINER_OF(stream, struct datagram_stream, stream);
+}
+
+static void count(const struct datagram_stream *self, enum counter counter, size_t amount)
+{
+    if (self->options.counters != NULL)
+        counters_add(self->options.counters, counter, amount);
+}
+
+/* The first drop is told, since few runs of this kind print stats. */
+static void drop(struct datagram_stream *self, size_t amount, const char *cause)
+{
+    if (amount > 0 && self->options.counters != NULL &&
+        counters_get(self->options.counters, COUNTER_DROPPED) == 0)
+        log_notice(self->loop->log, "dropped", "dropping datagrams: %s", cause);
+    count(self, COUNTER_DROPPED, amount);
+}
+
+static bool admits(struct datagram_stream *self, const struct datagram_route *route)
+{
+    if (!self->is_listener)
+        return true;
+    if (self->has_peer && !self->options.hears_everyone &&
+        !socket_address_equal(&self->peer.peer, &route->peer)) {
+        drop(self, 1, "only the first sender is heard (-k hears all)");
+        return false;
+    }
+    if (!access_permits(self->options.access, &route->peer.ip)) {
+        count(self, COUNTER_DENIED, 1);
+        return false;
+    }
+    self->has_peer = true;
+    self->peer = *route;
+    self->peer_socket = self->polled;
+    return true;
+}
+
+static void skip_strangers(struct datagram_stream *self)
+{
+    while (self->pending != NULL && !admits(self, self->pending->route))
+        self->pending = self->pending->next;
+}
+
+/* Tries each socket once, in turns, until a datagram is pending. Returns 0 or an errno. */
+static int receive(struct datagram_stream *self)
+{
+    for (size_t i = 0; i < self->descriptors.count && self->pending == NULL; i++) {
+        self->polled = (self->polled + 1) % self->descriptors.count;
+        const struct datagram_arrival arrival = datagram_receive(
+            self->loop, &self->sockets[self->polled], self->options.one_per_read ? 1 : SIZE_MAX);
+
+        if (arrival.error != 0)
+            return arrival.error;
+        /* A Unix sender waits for room, so the only loss there is a datagram past our size. */
+        if (arrival.dropped > 0 && self->sockets[self->polled].is_unix)
+            self->stream.error = EMSGSIZE;
+        else
+            drop(self, arrival.dropped, "they come faster than they are taken");
+        self->pending = arrival.first;
+        skip_strangers(self);
+    }
+    return self->pending == NULL ? self->stream.error : 0;
+}
+
+static struct io_result datagram_read(struct stream *stream, char *data, size_t size)
+{
+    struct datagram_stream *self = self_of(stream);
+    const int error = receive(self);
+    struct io_result result = io_moved(0);
+
+    if (error != 0)
+        return stream_fail(stream, error);
+    if (self->pending == NULL)
+        return io_state(IO_WANT_READ);
+    if (self->pending->size > size)
+        return stream_fail(stream, EMSGSIZE);
+    while (self->pending != NULL && self->pending->size <= size - result.bytes) {
+        memcpy(data + result.bytes, self->pending->data, self->pending->size);
+        result.bytes += self->pending->size;
+        self->pending = self->pending->next;
+        skip_strangers(self);
+    }
+    result.more = self->pending != NULL || stream->error != 0;
+    return result;
+}
+
+static void cut(const struct datagram_stream *self, struct bytes input,
+                struct datagram list[DATAGRAM_BATCH])
+{
+    for (size_t i = 0; i < DATAGRAM_BATCH; i++) {
+        size_t size = size_min(input.size, DATAGRAM_SIZE_MAX);
+        const char *newline = self->options.one_per_line ? memchr(input.data, '\n', size) : NULL;
+
+        if (newline != NULL)
+            size = (size_t)(newline - input.data) + 1;
+        list[i] = (struct datagram){NULL, self->is_listener ? &self->peer : NULL, input.data, size};
+        input = (struct bytes){input.data + size, input.size - size};
+        if (i > 0)
+            list[i - 1].next = &list[i];
+        if (input.size == 0)
+            break;
+    }
+}
+
+static struct io_result datagram_write(struct stream *stream, const char *data, size_t size)
+{
+    struct datagram_stream *self = self_of(stream);
+    struct datagram list[DATAGRAM_BATCH];
+
+    cut(self, (struct bytes){data, size}, list);
+    const struct datagram_outcome outcome = datagram_send(&self->sockets[self->peer_socket], list);
+    if (outcome.error != 0)
+        return stream_fail(stream, outcome.error);
+    if (outcome.rest != list)
+        return io_moved(outcome.bytes);
+    /* A socket that is not connected polls writable whatever the state of its Unix receiver. */
+    return self->is_listener ? io_pause(MILLISECOND) : io_state(IO_WANT_WRITE);
+}
+
+static bool datagram_explain(const struct stream *stream, int error, struct fault *fault)
+{
+    const bool refused =
+        error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH || error == EACCES;
+
+    if (refused)
+        fault_record(fault, STATUS_REFUSED, error, "%s", "");
+    return refused;
+}
+
+static struct descriptors datagram_descriptors(const struct stream *stream)
+{
+    return ((const struct datagram_stream *)stream)->descriptors;
+}
+
+static void datagram_close(struct stream *stream, bool abort)
+{
+    if (!self_of(stream)->is_listener)
+        fd_close(&stream->fd);
+}
+
+static struct datagram_stream *create(struct loop *loop, struct descriptors sockets,
+                                      struct datagram_stream_options options)
+{
+    static const struct stream_ops ops = {.read = datagram_read,
+                                          .write = datagram_write,
+                                          .explain = datagram_explain,
+                                          .descriptors = datagram_descriptors,
+                                          .close = datagram_close};
+    struct datagram_stream *self = stream_new(sizeof *self, &ops, sockets.fds[0], STREAM_DATAGRAM);
+
+    if (self == NULL)
+        return NULL;
+    self->loop = loop;
+    self->options = options;
+    self->descriptors = sockets;
+    for (size_t i = 0; i < sockets.count; i++)
+        self->sockets[i] = datagram_prepare(sockets.fds[i], !options.one_per_read);
+    return self;
+}
+
+struct stream *datagram_stream_connected(struct loop *loop, int fd,
+                                         struct datagram_stream_options options)
+{
+    struct datagram_stream *self = create(loop, (struct descriptors){&fd, 1}, options);
+
+    if (self == NULL) {
+        fd_close(&fd);
+        return NULL;
+    }
+    self->descriptors.fds = &self->stream.fd;
+    return &self->stream;
+}
+
+struct stream *datagram_stream_listening(struct loop *loop, struct descriptors sockets,
+                                         struct datagram_stream_options options)
+{
+    struct datagram_stream *self = create(loop, sockets, options);
+
+    if (self == NULL)
+        return NULL;
+    self->is_listener = true;
+    return &self->stream;
+}
+
+const union ip *datagram_stream_accept(struct stream *stream)
+{
+    struct datagram_stream *self = self_of(stream);
+
+    receive(self);
+    return self->has_peer ? &self->peer.peer.ip : NULL;
+}

@@ -1,0 +1,33 @@
+/* Datagram sockets as a stream, for the modes that join them to stdin and stdout. Writes are cut
+ * into datagrams, reads give whole datagrams, and there is no EOF. */
+#ifndef TRANSPORT_DATAGRAM_STREAM_H
+#define TRANSPORT_DATAGRAM_STREAM_H
+
+#include "io/datagram.h"
+#include "io/stream.h"
+#include "report/stats.h"
+#include "util/access.h"
+
+enum { DATAGRAM_STREAM_SOCKETS = IP_LIST_MAX };
+
+struct datagram_stream_options {
+    bool one_per_read; /* without it, only one such stream may exist on a loop */
+    bool one_per_line;
+    bool hears_everyone;         /* a listener; otherwise it keeps to its first sender */
+    const struct access *access; /* a listener */
+    struct counters *counters;   /* counts what is dropped; may be NULL */
+};
+
+/* Takes over a connected socket. When memory is short it closes it and returns NULL. */
+struct stream *datagram_stream_connected(struct loop *loop, int fd,
+                                         struct datagram_stream_options options);
+
+/* Borrows bound sockets. What is written goes to whoever sent last. NULL when memory is short. */
+struct stream *datagram_stream_listening(struct loop *loop, struct descriptors sockets,
+                                         struct datagram_stream_options options);
+
+/* The first sender, whose datagram is kept for the next read; NULL while there is none. Only for
+ * a listening stream that no layer wraps. It can't be written to before. */
+const union ip *datagram_stream_accept(struct stream *stream);
+
+#endif
