@@ -37,6 +37,11 @@ const char *tls_self_signed_pin(const struct tls_context *context)
     return NULL;
 }
 
+bool tls_own_chain_is_current(const struct tls_context *context, struct fault *fault)
+{
+    return true;
+}
+
 bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool)
 {
     return false;
@@ -54,6 +59,11 @@ bool tls_was_asked_for_certificate(struct stream *stream)
 
 void tls_describe(struct stream *stream, struct text *text)
 {
+}
+
+bool tls_time_left(struct stream *stream, usec *left)
+{
+    return false;
 }
 
 bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault)

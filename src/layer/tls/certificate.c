@@ -8,17 +8,26 @@
 
 enum { SELF_SIGNED_DAYS = 3650, NAMES_SHOWN = 8 };
 
-static bool fill_self_signed(X509 *cert, EVP_PKEY *key)
+static bool name_self_signed(X509 *cert)
 {
     static const unsigned char common_name[] = "aerelay throwaway";
-    X509_NAME *name = X509_get_subject_name(cert);
+    X509_NAME *name = X509_NAME_new();
+    const bool named =
+        name != NULL &&
+        X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, common_name, -1, -1, 0) &&
+        X509_set_subject_name(cert, name) && X509_set_issuer_name(cert, name);
 
+    X509_NAME_free(name);
+    return named;
+}
+
+static bool fill_self_signed(X509 *cert, EVP_PKEY *key)
+{
     return X509_set_version(cert, X509_VERSION_3) &&
            ASN1_INTEGER_set_int64(X509_get_serialNumber(cert), clock_read(CLOCK_REALTIME)) &&
            X509_time_adj_ex(X509_getm_notBefore(cert), -1, 0, NULL) != NULL &&
            X509_time_adj_ex(X509_getm_notAfter(cert), SELF_SIGNED_DAYS, 0, NULL) != NULL &&
-           X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, common_name, -1, -1, 0) &&
-           X509_set_issuer_name(cert, name) && X509_set_pubkey(cert, key) &&
+           name_self_signed(cert) && X509_set_pubkey(cert, key) &&
            X509_sign(cert, key, EVP_sha256()) > 0;
 }
 
@@ -56,6 +65,23 @@ struct tls_pin_name tls_pin_name(const struct tls_pin *pin)
     return name;
 }
 
+usec tls_time_of(const ASN1_TIME *date)
+{
+    static const struct tm epoch = {.tm_year = 70, .tm_mday = 1};
+    struct tm parts;
+    int days = 0;
+    int seconds = 0;
+
+    if (!ASN1_TIME_to_tm(date, &parts) || !OPENSSL_gmtime_diff(&days, &seconds, &epoch, &parts))
+        return 0;
+    return days * DAY + seconds * SECOND;
+}
+
+usec tls_expiry_of(const X509 *cert)
+{
+    return tls_time_of(X509_get0_notAfter(cert));
+}
+
 void tls_add_name(struct text *text, const X509_NAME *name)
 {
     char line[200] = "";
@@ -72,6 +98,12 @@ void tls_add_date(struct text *text, const ASN1_TIME *date)
     if (ASN1_TIME_to_tm(date, &parts))
         strftime(line, sizeof line, "%Y-%m-%d %H:%M:%S UTC", &parts);
     text_add(text, "%s", line);
+}
+
+void tls_add_bad_date(struct text *text, const X509 *cert, bool has_expired)
+{
+    text_add(text, "%s", has_expired ? "expired on " : "is not valid before ");
+    tls_add_date(text, has_expired ? X509_get0_notAfter(cert) : X509_get0_notBefore(cert));
 }
 
 static bool add_host_name(struct text *text, const GENERAL_NAME *name, const char *separator)

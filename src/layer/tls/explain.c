@@ -67,12 +67,8 @@ static void add_verification_error(struct text *text, int error, const X509 *cer
 {
     switch (error) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
-        text_add(text, "expired on ");
-        tls_add_date(text, X509_get0_notAfter(cert));
-        break;
     case X509_V_ERR_CERT_NOT_YET_VALID:
-        text_add(text, "is not valid before ");
-        tls_add_date(text, X509_get0_notBefore(cert));
+        tls_add_bad_date(text, cert, error == X509_V_ERR_CERT_HAS_EXPIRED);
         break;
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:

@@ -17,6 +17,9 @@ struct tls_pin_name {
 
 struct tls_context {
     SSL_CTX *ssl;
+    struct tls_roots *roots; /* NULL if it verifies no chains */
+    char *cert_path;         /* NULL without --cert or --client-cert */
+    usec own_expiry;         /* the earliest in that file, since 1970, or FOREVER */
     BIO_METHOD *bio_method;
     bool is_server;
     bool accepts_bare_eof;
@@ -51,19 +54,63 @@ struct tls_stream {
     bool owes_ticket;
 };
 
+static inline struct tls_stream *tls_stream_of(struct stream *stream)
+{
+    return CONTAINER_OF(stream, struct tls_stream, stream);
+}
+
 /* bio.c */
 BIO_METHOD *tls_bio_method(void);
 struct io_result tls_bio_flush(struct tls_bio *bio);
 
-/* context.c: a new reference to a session to resume, or NULL. */
+/* context.c */
+struct tls_context *tls_context_new(const struct tls_options *options, bool is_server,
+                                    struct fault *fault);
+/* Returns the context if it is ready; else frees it and returns NULL. */
+struct tls_context *tls_context_keep_if(bool ready, struct tls_context *context);
+struct tls_stream *tls_being_verified(X509_STORE_CTX *store);
+/* OpenSSL's verify callback: it gives the stream the reason for a refusal. */
+int tls_note_verdict(int passed, X509_STORE_CTX *store);
+
+/* file.c */
+/* Opens a file for reading, close-on-exec. NULL leaves the cause in OpenSSL's error queue. */
+BIO *tls_open_file(const char *path);
+/* After a failed read of a PEM block: true, with the queue cleared, if there was none left. */
+bool tls_pem_has_ended(void);
+
+/* identity.c: `key` is NULL if the key is in the certificate's file. */
+bool tls_load_identity(struct tls_context *context, const char *cert, const char *key,
+                       struct fault *fault);
+
+/* roots.c */
+bool tls_trust_file(struct tls_context *context, const char *path, struct fault *fault);
+bool tls_trust_system(struct tls_context *context, struct tls_shared *shared, struct fault *fault);
+/* The distinct subjects in the file, for the caller to free, or NULL if one can't be parsed. */
+STACK_OF(X509_NAME) * tls_roots_subjects(const struct tls_roots *roots);
+void tls_roots_release(struct tls_roots *roots);
+
+/* resume.c */
+void tls_resume_as_client(struct tls_context *context);
+void tls_resume_as_server(struct tls_context *context);
+/* A new reference to a session to resume, or NULL. */
 SSL_SESSION *tls_context_session(struct tls_context *context);
+/* The earliest expiry of the peer's chain in the full handshake that the session goes back to. */
+usec tls_session_expiry(SSL_SESSION *session);
+
+/* peer.c: the earliest expiry of the peer's chain, since 1970, or FOREVER if it showed none. */
+usec tls_peer_expiry(const struct tls_stream *tls);
 
 /* certificate.c */
 bool tls_make_self_signed(struct tls_shared *shared);
 struct tls_pin tls_pin_of(const X509 *cert);
 struct tls_pin_name tls_pin_name(const struct tls_pin *pin);
+/* Since 1970. A date that is malformed counts as long past. */
+usec tls_time_of(const ASN1_TIME *date);
+usec tls_expiry_of(const X509 *cert);
 void tls_add_name(struct text *text, const X509_NAME *name);
 void tls_add_date(struct text *text, const ASN1_TIME *date);
+/* "expired on DATE", or else "is not valid before DATE". */
+void tls_add_bad_date(struct text *text, const X509 *cert, bool has_expired);
 void tls_add_host_names(struct text *text, const X509 *cert);
 
 /* explain.c: each fills the fault and is false. */

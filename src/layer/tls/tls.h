@@ -32,7 +32,7 @@ struct tls_options {
 /* What is dear to make and the same for all contexts: the system's roots, and the throwaway
  * certificate. Starts out zeroed; one thread at a time. */
 struct tls_shared {
-    void *system_roots;
+    struct tls_roots *system_roots;
     void *self_signed_cert;
     void *self_signed_key;
 };
@@ -48,7 +48,8 @@ void tls_shared_refresh(struct tls_shared *shared);
 void tls_shared_destroy(struct tls_shared *shared);
 
 /* `host` is the name or address to verify unless the options give one. With `resumes`, later
- * connections reuse a session of an earlier one, and so skip verification. */
+ * connections reuse a session of an earlier one, and so skip verification, until a
+ * certificate of either side expires. */
 struct tls_context *tls_client_context(const struct tls_options *options, const char *host,
                                        bool resumes, struct tls_shared *shared,
                                        struct fault *fault);
@@ -58,6 +59,10 @@ void tls_context_free(struct tls_context *context);
 
 /* "sha256:HEX" if the context serves a throwaway certificate, else NULL. */
 const char *tls_self_signed_pin(const struct tls_context *context);
+
+/* False, with the file and the date, if a certificate in the context's own chain (--cert or
+ * --client-cert) has expired or is not valid yet. */
+bool tls_own_chain_is_current(const struct tls_context *context, struct fault *fault);
 
 /* False when memory is short, with *stream unchanged. */
 bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool);
@@ -72,6 +77,11 @@ bool tls_was_asked_for_certificate(struct stream *stream);
 
 /* Adds version, cipher, and the subject and expiry of the peer's certificate. */
 void tls_describe(struct stream *stream, struct text *text);
+
+/* The time until the first certificate of the peer's chain expires, which is negative if one has.
+ * False if the peer showed none. The chain is the verified one, root included; with `insecure`,
+ * the peer's certificate and the issuers that it sent; with a pin, the pinned certificate alone. */
+bool tls_time_left(struct stream *stream, usec *left);
 
 /* False, with the date, if the peer's certificate expires within that time. */
 bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault);
