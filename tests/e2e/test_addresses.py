@@ -54,7 +54,7 @@ class Connecting(Case):
     def test_address_of_the_excluded_family_is_not_tried(self):
         server = self.serve(net.sends(b"hello"))
         process = self.aerelay("-6", server.target)
-        self.assertIn(process.status, (2, 3), str(process))
+        self.assert_fails(process, 3, "IPv6")
         self.assertEqual(server.sessions, [])
 
     def test_a_socket_that_connects_to_itself_counts_as_refused(self):

@@ -140,4 +140,4 @@ class Connecting(CheckCase):
         for option in "-w", "-q":
             client = self.aerelay(option, "300ms", "--expect", "PONG", net.LOOPBACK,
                                   self.serve().port)
-            self.assertIn(client.status, (1, 4), str(client))
+            self.assert_fails(client, 1, "PONG")

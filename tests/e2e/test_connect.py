@@ -213,13 +213,14 @@ class Delivery(Case):
         self.assert_fails(process, 6)
 
     def test_overwriting_the_file_after_the_exit_does_not_change_what_was_sent(self):
-        data = self.data[:32 * KIB]
+        data = payload(2 * MIB)  # The start of a stream is copied anyway.
         with open(self.file("input", data), "r+b") as file:
             process, peer = links.connecting(self, "-q", 0, stdin=file)
+            received = net.read_exactly(peer, len(data) - 32 * KIB)
             self.assert_status(process, 0)
             file.seek(0)
             file.write(bytes(len(data)))
-        self.assert_same(net.read_all(peer), data)
+        self.assert_same(received + net.read_all(peer), data)
 
     def test_overwriting_the_file_is_safe_also_after_an_early_half_close(self):
         for size in 2 * MIB, 80 * MIB:

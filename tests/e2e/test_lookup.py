@@ -78,7 +78,7 @@ class Connecting(LookupCase):
     def test_n_forbids_the_lookup(self):
         self.resolver.set(NAME, "127.0.0.1")
         process = self.aerelay("-n", NAME, self.port)
-        self.assertIn(process.status, (2, 3), str(process))
+        self.assert_fails(process, 3, NAME, "-n")
         self.assertEqual(self.resolver.lookups(), [])
 
     def test_the_timeout_covers_the_lookup_and_the_exit_does_not_wait_for_it(self):

@@ -63,7 +63,7 @@ class LineDelay(Case):
     def test_pause_loses_no_line_to_w(self):
         server = self.serve(net.read_to_end)
         client = self.aerelay("-w", "200ms", "-i", "500ms", server.target, stdin=b"a\nb\n")
-        self.assertIn((client.status, server.result()[0]), [(0, b"a\nb\n"), (4, b"a\n")])
+        self.assertEqual((client.status, server.result()), (0, (b"a\nb\n", "eof")))
 
 
 class ReceiveLimit(Case):

@@ -6,7 +6,7 @@ import socket
 import statistics
 import time
 
-from support import build, flow, links, net, procfs
+from support import build, datagrams, flow, links, net, procfs
 from support.case import Case
 from support.data import KIB, MIB, payload
 from support.waiting import PATIENCE, Background, wait_until
@@ -196,14 +196,20 @@ class Forwarding(Case):
             task.result()
 
     def test_a_bulk_stream_does_not_starve_a_small_one(self):
-        relay = links.Relay(self)
+        """The relay wakes up to a backlog of bulk data and then one small message. Its hex dump
+        shows in which order it read them."""
+        relay = links.Relay(self, "--hexdump", "--json")
         (bulk_client, bulk_backend), (client, backend) = relay.pair(), relay.pair()
-        bulk = Background(flow.send_forever, bulk_client)
-        Background(flow.discard, bulk_backend)
-        Background(net.echo, backend)
-        for _ in range(50):
-            self.assert_echoes(client)
-        self.assertTrue(bulk.is_alive())
+        with datagrams.paused(relay.process):
+            bulk_client.sendall(bytes(MIB))
+            client.sendall(b"ping")
+        net.read_exactly(bulk_backend, MIB)
+        net.read_exactly(backend, 4)
+        backend.sendall(b"done")
+        relay.process.wait_err(b"done".hex())
+        dump = [line["hex"] for line in relay.process.json_lines() if line.get("direction") == "in"]
+        bulk_bytes_before = len("".join(dump[:dump.index(b"ping".hex())])) // 2
+        self.assertLessEqual(bulk_bytes_before, MIB // 2)
 
     def test_no_way_of_ending_leaves_a_socket_behind(self):
         def half_close(sock):

@@ -153,6 +153,6 @@ class WithoutOpenSsl(Case):
                      ["-l", "127.0.0.1:0", "relay", url]):
             with self.subTest(args):
                 run = self.aerelay(*args, stdin=b"secret")
-                self.assertIn(run.status, (2, 5), str(run))
+                self.assert_status(run, 5)
                 self.assertRegex(run.err, r"without (TLS|OpenSSL)|no TLS")
         self.assertEqual(server.sessions, [])

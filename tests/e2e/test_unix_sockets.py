@@ -52,8 +52,7 @@ class Addresses(UnixCase):
     def test_a_path_that_is_too_long_is_an_error_and_is_not_shortened(self):
         for mode in [], ["-l"]:
             process = self.aerelay(*mode, "unix:" + "x" * 200)
-            self.assertIn(process.status, (1, 2), str(process))
-            self.assertIn("long", process.err)
+            self.assert_fails(process, 2, "long")
         self.assertEqual(os.listdir(self.tmp), [])
 
     def test_a_missing_socket_is_status_1(self):

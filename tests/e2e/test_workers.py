@@ -3,9 +3,10 @@
 import os
 import signal
 
-from support import datagrams, flow, isolation, links, net, procfs
+from support import datagrams, flow, isolation, links, net, procfs, tls
 from support.build import need_linux
 from support.case import Case
+from support.certs import identity
 from support.data import KIB, payload
 from support.serving import Configured, first_line, named, rule, stats_report, wait_totals
 from support.tls import TlsCase
@@ -112,14 +113,30 @@ class Workers(Case):
 
 class WithTls(TlsCase):
     def test_handshakes_go_on_while_certificates_are_reloaded(self):
-        server = self.listen_tls(*WORKERS, "echo")
+        """The reload hangs on a FIFO. Clients from before it shake hands only after it, when the
+        old certificate would be gone if they didn't hold it."""
+        old, new = identity("server"), identity("server2")
+        cert, key = (self.file(path.name, path.read_bytes()) for path in (old.cert, old.key))
+        server = self.listen_tls("-v", *WORKERS, "echo", credentials=["--cert", cert, "--key", key],
+                                 env={"MALLOC_PERTURB_": 165})
+        early = [self.connect(server.port) for _ in range(8)]
+        server.wait_err("Connection received", len(early))
 
-        def visit(_):
-            for _ in range(5):
-                server.signal(signal.SIGHUP)
-                self.assert_echoes(self.connect_tls(server.port))
+        def name_served(sock):
+            client = tls.Connection(sock, tls.client_context(), server_hostname="localhost")
+            self.assert_echoes(client)
+            return client.peer_name()
 
-        in_parallel(6, visit)
+        cert.write_bytes(new.cert.read_bytes())
+        key.unlink()
+        os.mkfifo(key)
+        server.signal(signal.SIGHUP)
+        with open(key, "wb") as fifo:
+            self.assertEqual(name_served(self.connect(server.port)), "server")
+            self.file("key.new", new.key.read_bytes()).replace(key)
+            fifo.write(new.key.read_bytes())
+        wait_until(lambda: name_served(self.connect(server.port)) == "server2", "the reload")
+        self.assertEqual([name_served(sock) for sock in early], ["server"] * len(early))
 
 
 class BusyPoll(Case):
