@@ -5,6 +5,7 @@
     waiting    conditions to wait for, and background threads
     net        socket servers, handlers for them, and reading and writing helpers
     links      aerelay with its connections made and their far ends in the test's hands
+    transports the same over TCP, TLS and Unix sockets alike, and how their streams end
     flow       filling, watching and pacing a stream
     isolation  aerelay under limits and in namespaces
     ports      free ports, and ports that never answer
@@ -19,6 +20,6 @@
     checks     helpers for -z
     datagrams  datagram clients and servers
     serving    servers run from a config file
-    network    a network namespace of the test's own
+    network    network namespaces of the test's own, and links that go dead
     resolver   a fake getaddrinfo
 """

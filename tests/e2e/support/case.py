@@ -10,6 +10,7 @@ from . import net, ports
 from .build import AERELAY
 from .data import first_difference
 from .process import Process
+from .waiting import PATIENCE, Background
 
 
 class Case(unittest.TestCase):
@@ -47,9 +48,9 @@ class Case(unittest.TestCase):
         """Start aerelay."""
         return self.spawn(AERELAY, *args, **options)
 
-    def start_in_shell(self, script, *args, **options):
+    def start_in_shell(self, script, *args, shell="sh", **options):
         """Start a shell script in which "$@" is aerelay with these arguments."""
-        return self.spawn("sh", "-c", script, "sh", AERELAY, *args, **options)
+        return self.spawn(shell, "-c", script, shell, AERELAY, *args, **options)
 
     def aerelay(self, *args, **options):
         """Run aerelay to its end."""
@@ -73,6 +74,14 @@ class Case(unittest.TestCase):
 
     def free_port(self, count=1):
         return ports.free_port(self, count)
+
+    def check_each(self, check, rows):
+        """Call check(*row) for all rows at once, so that their waits overlap. Each is a subtest."""
+        tasks = [(row, Background(check, *row)) for row in rows]
+        self.assertTrue(tasks)
+        for row, task in tasks:
+            with self.subTest(" ".join(str(getattr(item, "__name__", item)) for item in row)):
+                task.result(3 * PATIENCE)
 
     def assert_status(self, process, status):
         """Wait for the exit and check its status."""

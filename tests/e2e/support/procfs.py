@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+import types
 from pathlib import Path
 
 from .build import need_linux
-from .waiting import holds_for
+from .waiting import holds_for, wait_until
 
 
 def _directory(process):
@@ -58,10 +59,28 @@ def is_idle(process, seconds=0.4):
     return holds_for(lambda: cpu_seconds(process) <= limit, seconds)
 
 
+def _tcp_rows(process):
+    tables = [_directory(process) / "net" / name for name in ("tcp", "tcp6")]
+    return [line.split() for table in tables if table.exists()
+            for line in table.read_text().splitlines()[1:]]
+
+
 def listening_hosts(process, port):
     """The local addresses, in the kernel's hexadecimal, of TCP listeners on a port."""
-    tables = [_directory(process) / "net" / name for name in ("tcp", "tcp6")]
-    rows = [line.split() for table in tables if table.exists()
-            for line in table.read_text().splitlines()]
-    return [row[1].split(":")[0] for row in rows
+    return [row[1].split(":")[0] for row in _tcp_rows(process)
             if row[1].endswith(f":{port:04X}") and row[3] == "0A"]
+
+
+def far_end(process, sock):
+    """The other end of a local TCP connection, as descriptors() names it while it is open."""
+    ports = [f"{address[1]:04X}" for address in (sock.getpeername(), sock.getsockname())]
+    return wait_until(lambda: [f"socket:[{row[9]}]" for row in _tcp_rows(process)
+                               if [field[-4:] for field in row[1:3]] == ports], "its row")[0]
+
+
+def has_ended(pid):
+    """Also true for a process that nobody has reaped."""
+    try:
+        return state(types.SimpleNamespace(pid=pid)) == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
