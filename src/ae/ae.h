@@ -15,6 +15,12 @@ extern "C" {
 /* What a timer's handler returns to end the timer. */
 #define AE_NOMORE (-1)
 
+/* No timer has this id, so a variable can hold it while there is no timer. */
+#define AE_DELETED_EVENT_ID (-1)
+
+/* Marks a handler's parameter as unused. */
+#define AE_NOTUSED(parameter) ((void)(parameter))
+
 /* Masks of file events. */
 #define AE_NONE 0
 #define AE_READABLE 1

@@ -79,12 +79,14 @@ static bool addFilters(aeBackend *backend, int fd, int mask)
     return false;
 }
 
-/* Some systems have no filters for /dev/null and its kin, and some refuse the write filter with
- * EPIPE once a pipe's reader is gone. Neither ever has to wait; a terminal does. */
+/* Some systems have no filters for /dev/null and its kin (libkqueue passes on epoll's EPERM), and
+ * some refuse the write filter with EPIPE once a pipe's reader is gone. Neither ever has to wait; a
+ * terminal does. */
 static aeWatchResult judgeRefusal(int fd, bool isDevice)
 {
     int error = errno;
-    bool noFilter = error == EINVAL || error == ENODEV || error == ENXIO || error == EOPNOTSUPP;
+    bool noFilter = error == EINVAL || error == ENODEV || error == ENXIO || error == EOPNOTSUPP ||
+                    error == EPERM;
     bool neverWaits = error == EPIPE || (noFilter && isDevice && !isatty(fd));
     errno = error;
     return neverWaits ? AE_WATCH_ALWAYS_READY : AE_WATCH_FAILED;

@@ -67,7 +67,9 @@ static int apply(struct watchlist *list, const struct kevent *change)
         return 0;
     if (errno != EPERM)
         return errno;
-    return has_type(fd, S_IFCHR) ? ENODEV : EINVAL;
+    if (!has_type(fd, S_IFCHR))
+        return EINVAL;
+    return change->filter == EVFILT_READ ? EPERM : ENODEV; /* as libkqueue does, and the BSDs */
 }
 
 /* Returns the number of failed changes, which are stored as events, or -1 if one has no room. */

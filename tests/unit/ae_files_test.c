@@ -362,6 +362,13 @@ static void dev_null_is_always_ready(void)
     expect_always_ready(open_null());
 }
 
+static void dev_null_is_always_writable_alone(void)
+{
+    watch(open_null(), AE_WRITABLE, note_write, NULL);
+    expect_turn(1, "w");
+    expect_turn(1, "w");
+}
+
 static void socket_that_takes_a_files_number_is_not_always_ready(void)
 {
     int fd = open_null();
@@ -523,6 +530,7 @@ int main(void)
     RUN_WITH_LOOP(stale_write_event_is_dropped_after_the_read_handler);
     RUN_WITH_LOOP(regular_file_is_always_ready);
     RUN_WITH_LOOP(dev_null_is_always_ready);
+    RUN_WITH_LOOP(dev_null_is_always_writable_alone);
     RUN_WITH_LOOP(socket_that_takes_a_files_number_is_not_always_ready);
     RUN_WITH_LOOP(crowd_of_ready_sockets_starves_nobody);
     RUN_WITH_LOOP(crowd_of_files_starves_nobody);

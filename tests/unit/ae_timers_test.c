@@ -5,6 +5,7 @@
 
 static void note_finalizer(aeEventLoop *loop, void *data)
 {
+    AE_NOTUSED(data);
     CHECK(loop == the_loop);
     note('f');
 }
@@ -58,6 +59,7 @@ static void deleting_an_unknown_id_fails(void)
     CHECK_EQ(aeDeleteTimeEvent(the_loop, 0), AE_ERR);
     long long id = start_timer(0, note_timer, NULL, NULL);
     CHECK_EQ(aeDeleteTimeEvent(the_loop, AE_ERR), AE_ERR);
+    CHECK_EQ(aeDeleteTimeEvent(the_loop, AE_DELETED_EVENT_ID), AE_ERR);
     CHECK_EQ(aeDeleteTimeEvent(the_loop, id + 1), AE_ERR);
 }
 
