@@ -77,8 +77,9 @@ struct tls_context *tls_context_new(const struct tls_options *options, bool is_s
 {
     struct tls_context *context = calloc(1, sizeof *context);
 
-    /* A reload's thread may still be at work when the process exits. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    /* A reload's thread may still be at work when the process exits. TLS fetches its ciphers
+     * from providers, so start-up need not fill the older table of them. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_NO_ADD_ALL_CIPHERS, NULL);
     if (context != NULL) {
         pthread_mutex_init(&context->lock, NULL);
         context->is_server = is_server;

@@ -111,3 +111,15 @@ def once_per_run(name, fill):
             fill(directory)
             (directory / ".filled").touch()
     return directory
+
+
+def preload(name):
+    """The library for LD_PRELOAD that NAME.c in this folder compiles to."""
+    def compile_into(directory):
+        # Without CFLAGS: the library must not need a sanitizer's runtime.
+        run_tool(*make_variable("CC", "cc"), "-shared", "-fPIC", "-o", directory / f"{name}.so",
+                 Path(__file__).with_name(f"{name}.c"), "-ldl")
+
+    need_linux()
+    need(not is_static(), f"a static binary cannot load {name}")
+    return once_per_run(name, compile_into) / f"{name}.so"

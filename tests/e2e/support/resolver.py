@@ -1,14 +1,6 @@
 """A fake name service, so that no test sends a DNS query."""
 
-from pathlib import Path
-
-from .build import is_static, make_variable, need, need_linux, once_per_run, run_tool
-
-
-def _compile(directory):
-    # Without CFLAGS: the library must not need a sanitizer's runtime.
-    run_tool(*make_variable("CC", "cc"), "-shared", "-fPIC", "-o", directory / "resolver.so",
-             Path(__file__).with_name("fake_resolver.c"), "-ldl")
+from .build import preload
 
 
 class Resolver:
@@ -18,13 +10,11 @@ class Resolver:
     """
 
     def __init__(self, case):
-        need_linux()
-        need(not is_static(), "a static binary cannot load the fake resolver")
         self._table = case.tmp / "resolver.table"
         self._log = case.file("resolver.log")
         self._lines = {}
         self.set("localhost", "127.0.0.1")
-        case.env.update(LD_PRELOAD=once_per_run("resolver", _compile) / "resolver.so",
+        case.env.update(LD_PRELOAD=preload("fake_resolver"),
                         FAKE_RESOLVER_TABLE=self._table, FAKE_RESOLVER_LOG=self._log)
 
     def set(self, name, *addresses, delay=0):
