@@ -141,6 +141,14 @@ class Serving(RootsCase):
         self.connect(relay.port)
         relay.wait_err("unknown issuer")
 
+    def test_client_certificate_gets_its_issuer_from_ca(self):
+        intermediate = self.pki.authority("Intermediate", identity("ca"))
+        own = self.pki.leaf(intermediate)
+        client = self.aerelay("--ca", self.pki.bundle(identity("ca"), intermediate),
+                              "--client-cert", own.cert, "--client-key", own.key,
+                              self.serve_tls(net.sends(b"hello"), client_ca="ca").url)
+        self.assertEqual(client.out, b"hello", str(client))
+
 
 class Descriptors(RootsCase):
     def assert_not_inheritable(self, fifo, *args, **options):

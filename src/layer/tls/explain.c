@@ -7,6 +7,9 @@
 #define NO_COMMON_VERSION "no TLS version in common with the peer (1.2 is the oldest we accept)"
 #define REFUSED "the peer refused our certificate"
 
+/* The reason for an alert from the peer. OpenSSL's own names for these differ among versions. */
+#define ALERT(description) (SSL_AD_REASON_OFFSET + (description))
+
 static const struct {
     int reason;
     const char *words;
@@ -18,19 +21,19 @@ static const struct {
     {SSL_R_HTTPS_PROXY_REQUEST, NOT_TLS " (it sent plain HTTP)"},
     {SSL_R_UNSUPPORTED_PROTOCOL, NO_COMMON_VERSION},
     {SSL_R_VERSION_TOO_LOW, NO_COMMON_VERSION},
-    {SSL_R_TLSV1_ALERT_PROTOCOL_VERSION, NO_COMMON_VERSION},
+    {ALERT(SSL_AD_PROTOCOL_VERSION), NO_COMMON_VERSION},
     {SSL_R_NO_SHARED_CIPHER, "no TLS cipher in common with the peer"},
     {SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE, "the client sent no certificate"},
-    {SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED,
+    {ALERT(SSL_AD_CERTIFICATE_REQUIRED),
      "the server requires a client certificate (--client-cert)"},
-    {SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE,
+    {ALERT(SSL_AD_HANDSHAKE_FAILURE),
      "the peer refused the TLS handshake (no cipher in common, or it wants a client certificate)"},
-    {SSL_R_TLSV1_ALERT_UNKNOWN_CA, REFUSED ": unknown issuer"},
-    {SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED, REFUSED ": expired"},
-    {SSL_R_SSLV3_ALERT_BAD_CERTIFICATE, REFUSED},
-    {SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN, REFUSED},
-    {SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE, REFUSED},
-    {SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL, "the server speaks none of the --alpn protocols"},
+    {ALERT(SSL_AD_UNKNOWN_CA), REFUSED ": unknown issuer"},
+    {ALERT(SSL_AD_CERTIFICATE_EXPIRED), REFUSED ": expired"},
+    {ALERT(SSL_AD_BAD_CERTIFICATE), REFUSED},
+    {ALERT(SSL_AD_CERTIFICATE_UNKNOWN), REFUSED},
+    {ALERT(SSL_AD_UNSUPPORTED_CERTIFICATE), REFUSED},
+    {ALERT(SSL_AD_NO_APPLICATION_PROTOCOL), "the server speaks none of the --alpn protocols"},
     {SSL_R_DECRYPTION_FAILED_OR_BAD_RECORD_MAC, "a TLS record was damaged on its way"},
 };
 

@@ -10,11 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* OpenSSL 4 added const to the callback's type. */
+/* OpenSSL 4 added const to the callbacks' types. */
 #if OPENSSL_VERSION_MAJOR >= 4
-typedef const X509 issued_cert;
+#define CONST_SINCE_4 const
 #else
-typedef X509 issued_cert;
+#define CONST_SINCE_4
 #endif
 
 enum { APP_DATA = 0 };
@@ -67,15 +67,16 @@ static void add_from_directory(X509_STORE *store, struct bytes directory, const 
     }
 }
 
-static bool store_has(X509_STORE_CTX *verification, const X509_NAME *subject)
+static bool store_has(CONST_SINCE_4 X509_STORE_CTX *verification, const X509_NAME *subject)
 {
-    X509_OBJECT *found = X509_STORE_CTX_get_obj_by_subject(verification, X509_LU_X509, subject);
+    STACK_OF(X509) *found = X509_STORE_CTX_get1_certs(verification, subject);
+    const int count = sk_X509_num(found);
 
-    X509_OBJECT_free(found);
-    return found != NULL;
+    sk_X509_pop_free(found, X509_free);
+    return count > 0;
 }
 
-static void add_subject(X509_STORE_CTX *verification, const X509_NAME *subject)
+static void add_subject(CONST_SINCE_4 X509_STORE_CTX *verification, const X509_NAME *subject)
 {
     struct tls_roots *roots =
         X509_STORE_get_ex_data(X509_STORE_CTX_get0_store(verification), APP_DATA);
@@ -94,13 +95,14 @@ static void add_subject(X509_STORE_CTX *verification, const X509_NAME *subject)
     ERR_clear_error(); /* a missing file is no failure of the handshake */
 }
 
-static int get_issuer(X509 **issuer, X509_STORE_CTX *verification, issued_cert *cert)
+static int get_issuer(X509 **issuer, X509_STORE_CTX *verification, CONST_SINCE_4 X509 *cert)
 {
     add_subject(verification, X509_get_issuer_name(cert));
     return X509_STORE_CTX_get1_issuer(issuer, verification, cert);
 }
 
-static STACK_OF(X509) * get_certs(X509_STORE_CTX *verification, const X509_NAME *subject)
+static STACK_OF(X509) *
+    get_certs(CONST_SINCE_4 X509_STORE_CTX *verification, const X509_NAME *subject)
 {
     add_subject(verification, subject);
     return X509_STORE_CTX_get1_certs(verification, subject);
