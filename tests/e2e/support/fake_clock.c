@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     const char *path = clock == CLOCK_REALTIME ? getenv("FAKE_CLOCK") : NULL;
@@ -41,3 +42,4 @@ time_t time(time_t *result)
         *result = now.tv_sec;
     return now.tv_sec;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
