@@ -12,6 +12,7 @@ from network import LOOPBACK
 from processes import Failure, Process, pinned
 
 FIRST_PORT, LAST_PORT = 7100, 65535
+NO_OUTPUT = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 
 
 def listen(port, backlog=1):
@@ -54,10 +55,10 @@ def all_ports(stage, contender, seconds):
     return {"time": elapsed}
 
 
-def time_bare_run(command):
+def time_bare_run(command, env):
     """Without Process, whose own cost would dilute a difference in so short a run."""
     started = time.monotonic()
-    pid = os.posix_spawn(command[0], command, {})
+    pid = os.posix_spawn(command[0], command, env, file_actions=NO_OUTPUT)
     try:
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     except BaseException:
@@ -70,17 +71,32 @@ def time_bare_run(command):
     return time.monotonic() - started
 
 
-def single_port(stage, contender, seconds):
+def median_run(stage, contender, words, seconds, env, after_each=lambda: None):
     """The median time from start to exit."""
-    program, *words = map(str, contender.command(stage, [LOOPBACK, FIRST_PORT]))
+    program, *words = map(str, contender.command(stage, words))
     command = [shutil.which(program), *words]
     times = []
     end = time.monotonic() + seconds
-    with listen(FIRST_PORT) as listener, pinned({stage.relay_core}):
+    with pinned({stage.relay_core}):
         while not times or time.monotonic() < end:
-            times.append(time_bare_run(command))
-            expect_client(listener)
+            times.append(time_bare_run(command, env))
+            after_each()
     return {"time": sorted(times)[len(times) // 2]}
+
+
+def single_port(stage, contender, seconds):
+    with listen(FIRST_PORT) as listener:
+        return median_run(stage, contender, [LOOPBACK, FIRST_PORT], seconds, {},
+                          lambda: expect_client(listener))
+
+
+def ready_service(server):
+    """`server` is one of services.py. It may listen before it is ready."""
+    def measure(stage, contender, seconds):
+        with server(stage) as (url, env):
+            time_bare_run([stage.aerelay, "-z", "--wait", "10s", url], env)
+            return median_run(stage, contender, [url], seconds, env)
+    return measure
 
 
 def greet_clients_until(moment, opened):

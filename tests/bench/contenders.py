@@ -9,6 +9,8 @@ import functools
 import re
 import shutil
 import subprocess
+import urllib.parse
+from pathlib import Path
 from typing import Callable, NamedTuple
 
 OURS, DEFAULT, TUNED, REFERENCE = "ours", "default", "tuned", "reference"
@@ -199,8 +201,23 @@ def nc_check(stage, words):
     return ["nc", "-z", *words]
 
 
+def postgres_program(name):
+    """The program itself: what Debian has on the PATH is a Perl script that finds and runs it."""
+    return str(max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=name))
+
+
+def own_tool(stage, words, line):
+    """A service's own check of the one URL in `words`."""
+    url = urllib.parse.urlsplit(words[0])
+    return line.format(url=words[0], host=url.hostname, port=url.port).split()
+
+
 def enter(name, kind, program, configure, **settings):
     return [Contender(name, kind, program, functools.partial(configure, **settings))]
+
+
+def enter_tool(program, arguments):
+    return enter(Path(program).name, DEFAULT, program, own_tool, line=f"{program} {arguments}")
 
 
 def default_and_tuned(name, program, configure):
@@ -229,6 +246,12 @@ HAPROXY_SPLICE = enter("haproxy-splice", TUNED, "haproxy", haproxy,
                        options=("splice-request", "splice-response", *FEWER_PACKETS))
 AERELAY_CHECK = enter("aerelay", OURS, None, aerelay_check)
 NC_CHECK = enter("nc", DEFAULT, "nc", nc_check)
+CURL = enter_tool("curl", "-q -fsS {url}")
+PG_ISREADY = enter_tool(postgres_program("pg_isready"), "-h {host} -p {port} -U postgres")
+MYSQLADMIN = enter_tool("mysqladmin", "--no-defaults -h {host} -P {port} -u root ping")
+REDIS_CLI = enter_tool("redis-cli", "-h {host} -p {port} ping")
 
 VERSION_OPTIONS = {"socat": "-V", "nc": "-h", "ncat": "--version", "haproxy": "-v", "nginx": "-v",
-                   STUNNEL_PROGRAM: "-version", "openssl": "version"}
+                   STUNNEL_PROGRAM: "-version", "openssl": "version", "curl": "--version",
+                   postgres_program("pg_isready"): "--version", "mariadbd": "--version",
+                   "redis-cli": "--version"}

@@ -4,9 +4,10 @@ from typing import Callable, NamedTuple
 
 import checks
 import network
+import services
 from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_WORKER, BARE_RELAY,
-                        DEFAULT, HAPROXY, HAPROXY_BUFFERS, HAPROXY_SPLICE, NC, NC_CHECK, NCAT,
-                        NGINX, SOCAT, STUNNEL)
+                        CURL, DEFAULT, HAPROXY, HAPROXY_BUFFERS, HAPROXY_SPLICE, MYSQLADMIN, NC,
+                        NC_CHECK, NCAT, NGINX, PG_ISREADY, REDIS_CLI, SOCAT, STUNNEL)
 from figures import BYTES
 from standings import ANY_PEER, LEVEL, AtMost, Times
 from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay,
@@ -52,6 +53,12 @@ def message_row(label, size):
     return Row(f"messages-{label.replace(' ', '').lower()}",
                f"Round trips of {label}, 8 connections",
                served(relay, "streams", pings=8, size=size), RELAYS, TRIPS)
+
+
+def service_row(server, title, tool, factor):
+    return Row(f"check-{server.__name__}", f"-z of {title}", checks.ready_service(server),
+               AERELAY_CHECK + tool, targets=(Times(factor, tool[0].name),), figure="time",
+               max_rounds=5)
 
 
 ROWS = [
@@ -132,6 +139,11 @@ ROWS = [
 
     Row("check-one", "-z of one open port", checks.single_port, AERELAY_CHECK + NC_CHECK,
         targets=(Times(1 / 1.4, "nc"),), figure="time"),
+    service_row(services.http, "an HTTP URL", CURL, 4),
+    service_row(services.https, "an HTTPS URL, with the system's roots", CURL, 3),
+    service_row(services.postgres, "PostgreSQL", PG_ISREADY, 2),
+    service_row(services.mysql, "MariaDB", MYSQLADMIN, 2),
+    service_row(services.redis, "Redis", REDIS_CLI, 2),
     Row("check-all", "-z of all 65,535 ports", checks.all_ports, AERELAY_CHECK + NC_CHECK,
         targets=(Times(1, "nc"),), figure="time"),
     Row("check-silent", "-z -w 1 of 50 silent ports", checks.silent_ports(50, timeout=1),
