@@ -62,13 +62,12 @@ static int run(struct cli *cli, struct rule_set *rules, struct log *log)
 
     if (!cli_load(cli, rules, &fault))
         return report(log, &fault, (int)fault.status);
-    char *const *command = rules->rules[0]->mode == MODE_CHECK ? rules->rules[0]->command : NULL;
     const int fatal_signal =
         server_run(&cli->server, rules, (struct rule_loader){load_rules, cli}, log, &fault);
     if (fatal_signal != 0)
         return die_of(fatal_signal, log);
-    if (command != NULL && fault.status == STATUS_OK && !cli->server.dry_run)
-        return become(command, log);
+    if (cli->command != NULL && fault.status == STATUS_OK && !cli->server.dry_run)
+        return become(cli->command, log);
     return report(log, &fault, (int)fault.status);
 }
 

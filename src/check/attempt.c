@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "connection/announce.h"
-#include "layer/tap.h"
 
 #define DEFAULT_HOLD (100 * MILLISECOND)
 #define WAIT_TRY_TIMEOUT (5 * SECOND)
@@ -13,7 +12,7 @@
 
 static struct loop *loop_of(const struct attempt *attempt)
 {
-    return attempt->opening.resolver->loop;
+    return attempt->opener.handshake.loop;
 }
 
 static usec time_limit(const struct rule *rule)
@@ -24,12 +23,12 @@ static usec time_limit(const struct rule *rule)
 
 static bool is_datagram(const struct attempt *attempt)
 {
-    return address_is_datagram(&attempt->address);
+    return address_is_datagram(&attempt->endpoint.address);
 }
 
 void attempt_cancel(struct attempt *attempt)
 {
-    opening_cancel(&attempt->opening);
+    opener_cancel(&attempt->opener);
     timer_stop(&attempt->timer);
     if (attempt->stream != NULL)
         stream_unwatch(attempt->stream, loop_of(attempt));
@@ -46,7 +45,8 @@ static void conclude(struct attempt *attempt, bool is_open)
         attempt->passed = !is_open && (error == ECONNREFUSED || error == ENOENT);
         if (is_open || attempt->passed)
             fault_record(&attempt->fault, STATUS_REFUSED, 0, "%s is %s",
-                         address_name(&attempt->address).text, is_open ? "still open" : "closed");
+                         address_name(&attempt->endpoint.address).text,
+                         is_open ? "still open" : "closed");
     }
     attempt_cancel(attempt);
     attempt->done(attempt);
@@ -75,7 +75,8 @@ static void fail(struct attempt *attempt)
         text_add(&text, ": ");
         matcher_add_mismatch(&text, &attempt->matcher);
     }
-    fault_add_context(&attempt->fault, "check of %s failed", address_name(&attempt->address).text);
+    fault_add_context(&attempt->fault, "check of %s failed",
+                      address_name(&attempt->endpoint.address).text);
     conclude(attempt, false);
 }
 
@@ -183,11 +184,11 @@ static usec choose_hold(const struct attempt *attempt)
     if (options->hold != UNSET)
         return options->hold;
     if (is_datagram(attempt))
-        return attempt->address.kind == ADDRESS_UNIX ? 0 : usec_min(REFUSAL_WAIT, room);
+        return attempt->endpoint.address.kind == ADDRESS_UNIX ? 0 : usec_min(REFUSAL_WAIT, room);
     if (options->closed)
         return 0;
-    return options->wait != UNSET || (attempt->opening.route.tls != NULL &&
-                                      tls_was_asked_for_certificate(attempt->stream))
+    return options->wait != UNSET ||
+                   (attempt->endpoint.tls != NULL && tls_was_asked_for_certificate(attempt->stream))
                ? usec_min(DEFAULT_HOLD, room)
                : 0;
 }
@@ -196,8 +197,8 @@ static void describe_success(struct attempt *attempt)
 {
     struct text line = fault_text(&attempt->fault);
 
-    announce_add_success(&line, attempt->rule, &attempt->opening);
-    if (attempt->opening.route.tls != NULL) {
+    announce_add_success(&line, &attempt->opener);
+    if (attempt->endpoint.tls != NULL) {
         text_add(&line, " (");
         tls_describe(attempt->stream, &line);
         text_add(&line, ")");
@@ -207,9 +208,10 @@ static void describe_success(struct attempt *attempt)
 static bool prepare_talk(struct attempt *attempt)
 {
     const struct rule_options *options = &attempt->rule->options;
-    const bool must_provoke = is_datagram(attempt) && attempt->address.kind != ADDRESS_UNIX;
+    const bool must_provoke =
+        is_datagram(attempt) && attempt->endpoint.address.kind != ADDRESS_UNIX;
 
-    if (attempt->opening.route.tls != NULL && options->min_validity != UNSET &&
+    if (attempt->endpoint.tls != NULL && options->min_validity != UNSET &&
         !tls_is_valid_for(attempt->stream, options->min_validity, &attempt->fault))
         return false;
     if (loop_of(attempt)->log->options.verbose)
@@ -218,21 +220,19 @@ static bool prepare_talk(struct attempt *attempt)
     attempt->unsent = options->send.data != NULL ? options->send : (struct bytes){"", 0};
     attempt->is_sending = attempt->unsent.size > 0 || must_provoke;
     const usec left = attempt->started + time_limit(attempt->rule) - clock_now();
-    return ((options->expect.size == 0 || matcher_init(&attempt->matcher, options->expect)) &&
-            (!options->hexdump ||
-             tap_wrap_hexdump(&attempt->stream, loop_of(attempt)->log, NULL)) &&
-            timer_start(&attempt->timer,
-                        attempt->hold == 0 || attempt->hold == FOREVER ? left : attempt->hold)) ||
+    timer_start_deadline(&attempt->timer,
+                         attempt->hold == 0 || attempt->hold == FOREVER ? left : attempt->hold);
+    return options->expect.size == 0 || matcher_init(&attempt->matcher, options->expect) ||
            FAIL_MEMORY(&attempt->fault);
 }
 
-static void on_opened(struct opening *opening)
+static void on_opened(struct opener *opener)
 {
-    struct attempt *attempt = CONTAINER_OF(opening, struct attempt, opening);
+    struct attempt *attempt = CONTAINER_OF(opener, struct attempt, opener);
 
-    attempt->stream = opening->stream;
-    if (attempt->stream == NULL) {
-        attempt->fault = opening->fault;
+    attempt->stream = opener->handshake.stream;
+    if (!opener->is_open) {
+        attempt->fault = opener->handshake.fault;
         conclude(attempt, false);
     } else if (prepare_talk(attempt)) {
         talk(NULL, -1, attempt, AE_NONE);
@@ -242,25 +242,21 @@ static void on_opened(struct opening *opening)
 }
 
 void attempt_start(struct attempt *attempt, struct worker *worker, const struct rule *rule,
-                   const struct target *target, uint16_t port,
+                   const struct endpoint *target, uint16_t port,
                    void (*done)(struct attempt *attempt))
 {
-    struct route route = rule_route(rule, target);
-
-    *attempt = (struct attempt){
-        .rule = rule, .address = target->address, .started = clock_now(), .done = done};
-    attempt->address.port = attempt->address.last_port = port;
-    route.dial.address = &attempt->address;
-    route.datagrams.one_per_read = true;
-    timer_init(&attempt->timer, worker->loop.ae, on_time);
-    opening_init(&attempt->opening, &worker->resolver, on_opened);
-    opening_connect(&attempt->opening, &route, time_limit(rule));
+    *attempt =
+        (struct attempt){.rule = rule, .endpoint = *target, .started = clock_now(), .done = done};
+    attempt->endpoint.address.port = attempt->endpoint.address.last_port = port;
+    timer_init(&attempt->timer, &worker->loop.timers, on_time);
+    opener_init(&attempt->opener, &worker->resolver, NULL);
+    opener_start(&attempt->opener, &attempt->endpoint, NULL, time_limit(rule), on_opened);
 }
 
 void attempt_expire(struct attempt *attempt)
 {
-    if (opening_is_running(&attempt->opening))
-        opening_expire(&attempt->opening);
+    if (attempt->opener.state != OPENER_IDLE)
+        opener_expire(&attempt->opener);
     else
         time_out(attempt);
 }

@@ -4,12 +4,13 @@
 
 #include "connection/rule.h"
 #include "connection/worker.h"
+#include "transport/opener.h"
 #include "util/matcher.h"
 
 struct attempt {
     const struct rule *rule;
-    struct address address;
-    struct opening opening;
+    struct endpoint endpoint; /* the target, with one port */
+    struct opener opener;
     struct stream *stream;
     struct timer timer;
     struct matcher matcher;
@@ -25,7 +26,7 @@ struct attempt {
 
 /* Calls `done` once, later, from the loop; it may free the attempt. */
 void attempt_start(struct attempt *attempt, struct worker *worker, const struct rule *rule,
-                   const struct target *target, uint16_t port,
+                   const struct endpoint *target, uint16_t port,
                    void (*done)(struct attempt *attempt));
 
 /* Fails it now, as its time limit would, and calls `done`. */

@@ -1,5 +1,4 @@
-/* -z: probes all targets at once, and with --wait again and again, until they pass. */
-#include "connection/job.h"
+#include "check/check.h"
 
 #include <stdlib.h>
 
@@ -103,7 +102,7 @@ static void launch(struct check *check)
 {
     while (check->room > 0 && !list_is_empty(&check->queue) && !check->job.is_done) {
         struct check_target *target = CONTAINER_OF(check->queue.next, struct check_target, node);
-        const struct target *endpoint = &check->rule->targets[target->index];
+        const struct endpoint *endpoint = &check->rule->targets[target->index];
         struct running_attempt *running = malloc(sizeof *running);
 
         if (running == NULL) {
@@ -236,11 +235,11 @@ static bool check_start(struct job *job)
         return FAIL_MEMORY(&job->fault);
     for (size_t i = 0; i < rule->target_count; i++) {
         check->targets[i] = (struct check_target){.check = check, .index = i};
-        timer_init(&check->targets[i].pause, job->worker->loop.ae, on_pause_over);
+        timer_init(&check->targets[i].pause, &job->worker->loop.timers, on_pause_over);
         queue_round(&check->targets[i]);
     }
     if (rule->options.wait != UNSET) {
-        timer_start(&check->deadline, rule->options.wait);
+        timer_start_deadline(&check->deadline, rule->options.wait);
         if (log_is_terminal(log) && !log->options.quiet)
             timer_start(&check->status, STATUS_INTERVAL);
     }
@@ -262,23 +261,23 @@ static void check_destroy(struct job *job)
 
     check_results_destroy(&check->results);
     free(check->targets);
-    free(check);
 }
 
-struct job *check_new(struct worker *worker, const struct rule *rule, long descriptor_limit)
+static void check_init(struct job *job)
 {
-    static const struct job_ops ops = {
-        .start = check_start, .stop = check_stop, .destroy = check_destroy};
-    struct check *check = job_new(sizeof *check, &ops, worker);
+    struct check *check = check_of(job);
 
-    if (check == NULL)
-        return NULL;
-    check->rule = rule;
+    check->rule = job->rules->rules[0];
     /* A name may have an attempt under way in each family. */
-    check->room = (long)usec_clamp((descriptor_limit - DESCRIPTORS_KEPT) / 2, 1, IN_FLIGHT_MAX);
+    check->room = (long)usec_clamp((job->limit->usable - DESCRIPTORS_KEPT) / 2, 1, IN_FLIGHT_MAX);
     list_init(&check->queue);
     list_init(&check->attempts);
-    timer_init(&check->deadline, worker->loop.ae, on_deadline);
-    timer_init(&check->status, worker->loop.ae, on_status);
-    return &check->job;
+    timer_init(&check->deadline, &job->worker->loop.timers, on_deadline);
+    timer_init(&check->status, &job->worker->loop.timers, on_status);
 }
+
+const struct job_ops check_job = {.size = sizeof(struct check),
+                                  .init = check_init,
+                                  .start = check_start,
+                                  .stop = check_stop,
+                                  .destroy = check_destroy};

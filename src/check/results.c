@@ -46,7 +46,7 @@ static void tell_of_wait(const struct check_results *results, const struct attem
 void check_results_note(struct check_results *results, struct target_result *result,
                         const struct attempt *attempt)
 {
-    const int index = attempt->address.port - result->address->port;
+    const int index = attempt->endpoint.address.port - result->address->port;
 
     result->ports_passed[index] = attempt->passed;
     result->passes += attempt->passed;
@@ -96,12 +96,7 @@ void check_results_print_ready(struct check_results *results)
 /* A cause without the words in front that name its port. */
 static const char *short_cause(const struct target_result *result)
 {
-    static const char mark[] = " failed: ";
-    const char *cause = strstr(result->fault.text, mark);
-
-    if (result->fault.text[0] == '\0')
-        return "no answer yet";
-    return cause != NULL ? cause + strlen(mark) : result->fault.text;
+    return result->fault.text[0] != '\0' ? fault_cause(&result->fault) : "no answer yet";
 }
 
 /* The count comes first, since the terminal may cut the rest. */

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/units.h"
+#include "transport/transport.h"
+#include "util/number.h"
 
 /* Longer than any host with its port, or path. */
 enum { WORD_MAX = ADDRESS_HOST_SIZE + 64, SCHEME_MAX = 32 };
@@ -44,10 +45,10 @@ static const char *after(const char *word, const char *prefix)
 
 static bool parse_one_port(const char *word, const char *transport, uint16_t *port)
 {
-    const struct servent *service = units_is_digits(word) ? NULL : getservbyname(word, transport);
+    const struct servent *service = number_is_digits(word) ? NULL : getservbyname(word, transport);
     int64_t number = service != NULL ? ntohs((uint16_t)service->s_port) : 0;
 
-    if (service == NULL && !units_number(word, 10, UINT16_MAX, &number))
+    if (service == NULL && !number_parse(word, 10, UINT16_MAX, &number))
         return false;
     *port = (uint16_t)number;
     return true;
@@ -59,7 +60,7 @@ static bool parse_range(struct address *address, const char *word)
     char first[sizeof "65535"] = "";
 
     if (length == 0 || length >= sizeof first || word[length] != '-' ||
-        !units_is_digits(word + length + 1))
+        !number_is_digits(word + length + 1))
         return false;
     return parse_one_port(memcpy(first, word, length), "", &address->port) &&
            parse_one_port(word + length + 1, "", &address->last_port);
@@ -97,21 +98,6 @@ bool address_set_host(struct address *address, const char *host, struct fault *f
     }
     address->kind = ADDRESS_HOST;
     memcpy(address->host, host, length + 1);
-    return true;
-}
-
-static bool parse_path(struct address *address, const char *path, const char *word,
-                       struct fault *fault)
-{
-    struct socket_address endpoint;
-
-    if (path[0] == '\0' || strcmp(path, "@") == 0)
-        return FAIL_USAGE(fault, "'%s' names no socket", word);
-    if (!socket_address_from_path(&endpoint, path))
-        return FAIL_USAGE(fault, "'%.300s' is too long for a Unix socket: the limit is %zu bytes",
-                          path, sizeof endpoint.local.sun_path - 1);
-    address->kind = ADDRESS_UNIX;
-    memcpy(address->host, path, strlen(path) + 1);
     return true;
 }
 
@@ -182,39 +168,35 @@ static bool parse_url(struct address *address, const char *rest, const char *sch
     return address->port != 0 || FAIL_USAGE(fault, "'%s://%s' needs a port", scheme, address->host);
 }
 
-static bool parse_descriptor(struct address *address, const char *word, enum address_role role,
-                             struct fault *fault)
+/* A prefix such as unix: overrides -u, but not a scheme. fd: takes whatever socket it finds. */
+static bool parse_prefixed(struct address *address, const struct transport *transport,
+                           const char *word, struct address_syntax syntax, bool has_scheme,
+                           struct fault *fault)
 {
-    int64_t number = 0;
-
-    if (role != ROLE_LISTENING)
+    if (transport->open == NULL && syntax.role != ROLE_LISTENING)
         return FAIL_USAGE(fault, "'%.200s' is only for listening, after -l", word);
-    if (!units_number(word + strlen("fd:"), 10, INT_MAX, &number))
-        return FAIL_USAGE(fault, "'%.200s' is not a descriptor such as fd:3", word);
-    address->kind = ADDRESS_DESCRIPTOR;
-    address->descriptor = (int)number;
-    return true;
+    if (transport->keeps_messages && address->protocol == PROTOCOL_TLS)
+        return FAIL_USAGE(fault, "'%.200s': TLS needs a stream socket", word);
+    if (transport->keeps_messages)
+        address->protocol = PROTOCOL_DATAGRAM;
+    else if (transport->open != NULL && !has_scheme && address_is_datagram(address))
+        address->protocol = PROTOCOL_STREAM;
+    address->kind = transport->kind;
+    return transport->parse(address, word + strlen(transport->prefix), fault);
 }
 
 static bool parse_place(struct address *address, const char *word, struct address_syntax syntax,
                         bool has_scheme, bool *lacks_port, struct fault *fault)
 {
-    const char *stream_path = after(word, "unix:");
-    const char *datagram_path = after(word, "unixgram:");
+    const struct transport *transport = transport_with_prefix(word);
 
-    if (stream_path != NULL && !has_scheme && address_is_datagram(address))
-        address->protocol = PROTOCOL_STREAM;
-    if (datagram_path != NULL && address->protocol == PROTOCOL_TLS)
-        return FAIL_USAGE(fault, "'%.200s': TLS needs a stream socket", word);
-    if (datagram_path != NULL)
-        address->protocol = PROTOCOL_DATAGRAM;
-    if (stream_path != NULL || datagram_path != NULL)
-        return parse_path(address, stream_path != NULL ? stream_path : datagram_path, word, fault);
-    if (after(word, "fd:") != NULL)
-        return parse_descriptor(address, word, syntax.role, fault);
+    if (transport != NULL)
+        return parse_prefixed(address, transport, word, syntax, has_scheme, fault);
     if ((syntax.is_unix && !has_scheme) || word[0] == '/' || after(word, "./") != NULL ||
-        after(word, "../") != NULL)
-        return parse_path(address, word, word, fault);
+        after(word, "../") != NULL) {
+        address->kind = ADDRESS_UNIX;
+        return unix_transport.parse(address, word, fault);
+    }
     return parse_host_and_port(address, (struct bytes){word, strlen(word)}, syntax.role, lacks_port,
                                fault);
 }
@@ -237,7 +219,7 @@ bool address_parse(struct address *address, const char *word, struct address_syn
 
     *address = (struct address){.protocol = syntax.protocol};
     *lacks_port = false;
-    if (rest == NULL || after(word, "unix:") != NULL || after(word, "unixgram:") != NULL)
+    if (rest == NULL || transport_with_prefix(word) != NULL)
         return parse_place(address, word, syntax, false, lacks_port, fault);
     const struct scheme scheme = find_scheme(memcpy(name, word, size_min(length, sizeof name - 1)));
     address->protocol = scheme.protocol;

@@ -46,10 +46,15 @@ static bool parse_rule(struct cli *cli, struct rule *rule, struct fault *fault)
                           scan.operand_count > 0 ? scan.operands[0] : rule->words[1]);
     if (!operands_parse(rule, &scan, fault))
         return false;
-    if (is_in_file && !mode_serves(rule->mode))
+    if (is_in_file && !mode_serves(scan.mode))
         return FAIL_USAGE(fault, "'%s' needs echo, relay or exec after it",
-                          address_name(&rule->listen).text);
-    return validate_rule(&scan, rule, fault) && supply_password(cli, &rule->options.proxy, fault);
+                          address_name(&rule->left.address).text);
+    if (!cli->has_loaded) {
+        cli->server.job = mode_job(scan.mode);
+        cli->command = scan.mode == MODE_CHECK ? rule->command : NULL;
+    }
+    return validate_rule(&scan, rule, fault) && supply_password(cli, &rule->options.proxy, fault) &&
+           mode_build_rule(scan.mode, rule, fault);
 }
 
 static bool add_rule(struct cli *cli, struct rule_set *set, struct rule *rule, unsigned long line,

@@ -17,6 +17,7 @@ struct cli {
     struct server_options server;
     struct log_options log;
     const char *config;
+    char *const *command; /* to become after a check that passed; or NULL */
     struct password password;
     bool has_loaded; /* from then on, nobody is asked for a password */
 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/address_syntax.h"
-#include "cli/units.h"
+#include "util/number.h"
 
 enum { SOCKS_PORT = 1080, HTTP_PROXY_PORT = 3128 };
 
@@ -25,7 +25,7 @@ static bool refuse_surplus(const char *word, struct fault *fault)
 
 static bool is_port_number(const char *word)
 {
-    return units_is_digits(word) && strcmp(word, "0") != 0;
+    return number_is_digits(word) && strcmp(word, "0") != 0;
 }
 
 static struct address_syntax syntax_of(const struct settings *settings, enum address_role role)
@@ -41,19 +41,19 @@ static struct address_syntax syntax_of(const struct settings *settings, enum add
 
 /* `HOST PORT...`. In `db 5432 redis 6379` the third word would pass for a service, hence the rule
  * that no name stands between two numbers. */
-static bool parse_ports(struct rule *rule, struct words ports, enum address_role role,
-                        struct fault *fault)
+static bool parse_ports(struct rule *rule, enum mode mode, struct words ports,
+                        enum address_role role, struct fault *fault)
 {
     const struct address host = rule->targets[0].address;
 
-    if (ports.count > 1 && rule->mode == MODE_CONNECT)
+    if (ports.count > 1 && mode == MODE_CONNECT)
         return refuse_surplus(ports.items[1], fault);
     for (size_t i = 0; i < ports.count; i++) {
         const bool is_name = !isdigit((unsigned char)ports.items[i][0]);
         const bool precedes_number =
             i + 1 < ports.count && isdigit((unsigned char)ports.items[i + 1][0]);
 
-        if (i > 0 && (rule->mode == MODE_RELAY || strpbrk(ports.items[i], ":.") != NULL ||
+        if (i > 0 && (mode == MODE_RELAY || strpbrk(ports.items[i], ":.") != NULL ||
                       (is_name && precedes_number)))
             return FAIL_USAGE(fault, "'%.200s': write several targets as one word each, HOST:PORT",
                               ports.items[i]);
@@ -65,8 +65,8 @@ static bool parse_ports(struct rule *rule, struct words ports, enum address_role
     return true;
 }
 
-static bool parse_targets(struct rule *rule, struct words words, struct address_syntax syntax,
-                          struct fault *fault)
+static bool parse_targets(struct rule *rule, enum mode mode, struct words words,
+                          struct address_syntax syntax, struct fault *fault)
 {
     rule->targets = calloc(words.count, sizeof *rule->targets);
     if (rule->targets == NULL)
@@ -75,15 +75,15 @@ static bool parse_targets(struct rule *rule, struct words words, struct address_
         struct address *address = &rule->targets[i].address;
         bool lacks_port = false;
 
-        if (i > 0 && rule->mode == MODE_CONNECT)
+        if (i > 0 && mode == MODE_CONNECT)
             return refuse_surplus(words.items[i], fault);
         if (!address_parse(address, words.items[i], syntax, &lacks_port, fault))
             return false;
         if (lacks_port && is_port_number(address->host))
             return FAIL_USAGE(fault, "'%s' needs a host before it%s", words.items[i],
-                              rule->mode == MODE_CONNECT ? ", or -l to listen" : "");
+                              mode == MODE_CONNECT ? ", or -l to listen" : "");
         if (lacks_port && i == 0 && words.count > 1)
-            return parse_ports(rule, skip(words, 1), syntax.role, fault);
+            return parse_ports(rule, mode, skip(words, 1), syntax.role, fault);
         if (lacks_port)
             return FAIL_USAGE(fault, "'%s' needs a port, as in HOST:PORT", words.items[i]);
     }
@@ -104,15 +104,15 @@ static bool parse_source(struct rule *rule, const struct settings *settings, str
     return true;
 }
 
-static bool parse_client(struct rule *rule, const struct scan *scan, struct words words,
+static bool parse_client(struct rule *rule, struct scan *scan, struct words words,
                          struct fault *fault)
 {
     const bool checks = scan->settings.check;
 
-    rule->mode = checks ? MODE_CHECK : MODE_CONNECT;
+    scan->mode = checks ? MODE_CHECK : MODE_CONNECT;
     if (words.count == 0)
         return FAIL_USAGE(fault, "%s needs an address (see --help)", checks ? "-z" : "it");
-    return parse_targets(rule, words,
+    return parse_targets(rule, scan->mode, words,
                          syntax_of(&scan->settings, checks ? ROLE_CHECKED : ROLE_TARGET), fault) &&
            parse_source(rule, &scan->settings, fault);
 }
@@ -169,14 +169,15 @@ static bool parse_listen_place(struct address *address, const struct settings *s
 }
 
 /* -s completes a bare port. Otherwise it is where a relay connects from. */
-static bool parse_listen_source(struct rule *rule, const char *source, struct fault *fault)
+static bool parse_listen_source(struct rule *rule, enum mode mode, const char *source,
+                                struct fault *fault)
 {
     if (source == NULL)
         return true;
-    if (rule->listen.kind == ADDRESS_BARE_PORT)
-        return address_set_host(&rule->listen, source, fault);
+    if (rule->left.address.kind == ADDRESS_BARE_PORT)
+        return address_set_host(&rule->left.address, source, fault);
     rule->options.net.source = source;
-    return rule->mode == MODE_RELAY ||
+    return mode == MODE_RELAY ||
            FAIL_USAGE(fault, "-s %.200s: the address to listen on has a host already", source);
 }
 
@@ -193,13 +194,15 @@ static bool parse_relay(struct rule *rule, const struct settings *settings, stru
         return FAIL_USAGE(fault, "relay needs a target, as in relay HOST:PORT");
     if (words.count > RULE_TARGETS_MAX)
         return FAIL_USAGE(fault, "relay takes %d targets at most", RULE_TARGETS_MAX);
-    if (!parse_targets(rule, words, syntax, fault))
+    if (!parse_targets(rule, MODE_RELAY, words, syntax, fault))
         return false;
-    if (rule->listen.kind == ADDRESS_DESCRIPTOR && rule->listen.protocol == PROTOCOL_STREAM &&
+    if (rule->left.address.kind == ADDRESS_DESCRIPTOR &&
+        rule->left.address.protocol == PROTOCOL_STREAM &&
         address_is_datagram(&rule->targets[0].address))
-        rule->listen.protocol = PROTOCOL_DATAGRAM;
+        rule->left.address.protocol = PROTOCOL_DATAGRAM;
     for (size_t i = 0; i < rule->target_count; i++) {
-        if (address_is_datagram(&rule->targets[i].address) != address_is_datagram(&rule->listen))
+        if (address_is_datagram(&rule->targets[i].address) !=
+            address_is_datagram(&rule->left.address))
             return FAIL_USAGE(fault, "'%s': a relay can't join streams and datagrams",
                               address_name(&rule->targets[i].address).text);
     }
@@ -214,24 +217,24 @@ static enum mode mode_named(const char *word)
                                         : MODE_LISTEN;
 }
 
-static bool parse_listener(struct rule *rule, const struct scan *scan, struct words words,
+static bool parse_listener(struct rule *rule, struct scan *scan, struct words words,
                            struct fault *fault)
 {
     struct words place = {words.items, 0};
 
     while (place.count < words.count && mode_named(words.items[place.count]) == MODE_LISTEN)
         place.count++;
-    rule->mode = place.count < words.count ? mode_named(words.items[place.count]) : MODE_LISTEN;
-    words = skip(words, place.count + (rule->mode != MODE_LISTEN));
-    if (!parse_listen_place(&rule->listen, &scan->settings, place, fault) ||
-        !parse_listen_source(rule, scan->settings.source, fault))
+    scan->mode = place.count < words.count ? mode_named(words.items[place.count]) : MODE_LISTEN;
+    words = skip(words, place.count + (scan->mode != MODE_LISTEN));
+    if (!parse_listen_place(&rule->left.address, &scan->settings, place, fault) ||
+        !parse_listen_source(rule, scan->mode, scan->settings.source, fault))
         return false;
-    if (rule->mode == MODE_RELAY)
+    if (scan->mode == MODE_RELAY)
         return parse_relay(rule, &scan->settings, words, fault);
-    if (rule->mode == MODE_EXEC && (words.count > 0 || rule->command == NULL))
+    if (scan->mode == MODE_EXEC && (words.count > 0 || rule->command == NULL))
         return FAIL_USAGE(fault, "exec needs -- before its command, as in exec -- %.200s ...",
                           words.count > 0 ? words.items[0] : "COMMAND");
-    if (rule->mode == MODE_EXEC && address_is_datagram(&rule->listen))
+    if (scan->mode == MODE_EXEC && address_is_datagram(&rule->left.address))
         return FAIL_USAGE(fault, "exec needs a stream socket, not datagrams");
     return words.count == 0 || refuse_surplus(words.items[0], fault);
 }
@@ -275,7 +278,7 @@ static struct words take_command(struct rule *rule, const struct scan *scan)
     return words;
 }
 
-bool operands_parse(struct rule *rule, const struct scan *scan, struct fault *fault)
+bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault)
 {
     const struct words words = take_command(rule, scan);
 
@@ -283,10 +286,10 @@ bool operands_parse(struct rule *rule, const struct scan *scan, struct fault *fa
         return FAIL_USAGE(fault, "-l and -z can't be combined");
     if (!(scan->settings.listen ? parse_listener : parse_client)(rule, scan, words, fault))
         return false;
-    if (rule->command != NULL && rule->mode != MODE_EXEC && rule->mode != MODE_CHECK)
+    if (rule->command != NULL && scan->mode != MODE_EXEC && scan->mode != MODE_CHECK)
         return FAIL_USAGE(fault, "unexpected command '%.200s': only exec and -z take one",
                           rule->command[0]);
-    if (rule->mode == MODE_CHECK && scan->command != NULL && scan->command[0] == NULL)
+    if (scan->mode == MODE_CHECK && scan->command != NULL && scan->command[0] == NULL)
         return FAIL_USAGE(fault, "-- needs a command after it");
     return parse_proxy(rule, &scan->settings, fault);
 }

@@ -4,6 +4,6 @@
 
 #include "cli/scan.h"
 
-bool operands_parse(struct rule *rule, const struct scan *scan, struct fault *fault);
+bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault);
 
 #endif

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "cli/units.h"
+#include "io/datagram.h"
 #include "util/matcher.h"
 
 #define AT(member) offsetof(struct settings, member)

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/literals.h"
 #include "cli/units.h"
 #include "util/array.h"
+#include "util/number.h"
 
 #ifdef __linux__
 #include <sched.h>
@@ -77,12 +79,12 @@ static bool parse_number(const struct option_spec *spec, const char *word, int64
     case VALUE_SIZE:
         return units_size(word, value);
     case VALUE_TOS:
-        return units_tos(word, value);
+        return literal_tos(word, value);
     case VALUE_WORKERS:
         *value = usec_clamp(usable_cores(), spec->min, spec->max);
-        return strcmp(word, "auto") == 0 || units_number(word, 10, INT64_MAX, value);
+        return strcmp(word, "auto") == 0 || number_parse(word, 10, INT64_MAX, value);
     default:
-        return units_number(word, spec->kind == VALUE_MODE ? 8 : 10, INT64_MAX, value);
+        return number_parse(word, spec->kind == VALUE_MODE ? 8 : 10, INT64_MAX, value);
     }
 }
 
@@ -111,7 +113,7 @@ static bool refuse(const struct option_spec *spec, const char *word, struct faul
 static bool store_text(const struct option_spec *spec, char *word, struct bytes *text,
                        struct fault *fault)
 {
-    if (!units_unescape(word, text))
+    if (!literal_unescape(word, text))
         return refuse(spec, word, fault);
     return is_within(spec, (int64_t)text->size) ||
            FAIL_USAGE(fault, "the text must have %" PRId64 " to %" PRId64 " bytes", spec->min,
@@ -135,10 +137,10 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
     case VALUE_TEXT:
         return store_text(spec, word, place, fault);
     case VALUE_PIN:
-        return units_pin(word, place) || refuse(spec, word, fault);
+        return literal_pin(word, place) || refuse(spec, word, fault);
     case VALUE_NETWORK:
-        return units_network(word, &network) ? add_network(place, &network, fault)
-                                             : refuse(spec, word, fault);
+        return literal_network(word, &network) ? add_network(place, &network, fault)
+                                               : refuse(spec, word, fault);
     case VALUE_CHOICE:
         return parse_choice(spec->value_name, word, place) ||
                FAIL_USAGE(fault, "'%.200s' is not one of %s", word, spec->value_name);

@@ -2,6 +2,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "cli/mode.h"
 #include "server/server.h"
 
 /* Where the values go. */

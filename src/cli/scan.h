@@ -11,6 +11,7 @@ struct scan {
     enum option_use uses[OPTION_SPECS_MAX]; /* in the order of the table */
     char **operands;                        /* points into the words */
     size_t operand_count;
+    enum mode mode; /* once the operands are parsed */
     char **command; /* after "--", ending in NULL; or NULL */
 };
 

@@ -60,21 +60,21 @@ static unsigned traits_of_address(const struct address *address, unsigned tls_tr
 }
 
 /* The needs that the rule meets. */
-static unsigned traits_of(const struct rule *rule)
+static unsigned traits_of(const struct rule *rule, enum mode mode)
 {
-    const struct address *listen = &rule->listen;
+    const struct address *listen = &rule->left.address;
     unsigned traits = 0;
 
     for (size_t i = 0; i < rule->target_count; i++)
         traits |= traits_of_address(&rule->targets[i].address, NEEDS_TLS_TARGET);
-    if (mode_listens(rule->mode))
+    if (mode_listens(mode))
         traits |= traits_of_address(listen, NEEDS_TLS_LISTENER) |
                   (listen->kind != ADDRESS_UNIX ? NEEDS_IP_LISTENER
                    : listen->host[0] != '@'     ? NEEDS_SOCKET_FILE
                                                 : 0);
     if ((traits & NEEDS_DATAGRAMS) == 0)
         traits |= NEEDS_STREAMS;
-    return traits | ((traits & NEEDS_STREAMS) != 0 || rule->mode != MODE_ECHO ? NEEDS_CLIENTS : 0);
+    return traits | ((traits & NEEDS_STREAMS) != 0 || mode != MODE_ECHO ? NEEDS_CLIENTS : 0);
 }
 
 static bool validate_scope(const struct option_spec *spec, enum option_use use, enum mode mode,
@@ -118,18 +118,18 @@ static bool validate_proxy_user(const char *user, struct fault *fault)
 
 bool validate_rule(const struct scan *scan, const struct rule *rule, struct fault *fault)
 {
-    const unsigned traits = traits_of(rule);
+    const unsigned traits = traits_of(rule, scan->mode);
 
     for (size_t i = 0; option_specs[i].help != NULL; i++) {
         if (scan->uses[i] != OPTION_UNUSED &&
-            !validate_scope(&option_specs[i], scan->uses[i], rule->mode, traits, fault))
+            !validate_scope(&option_specs[i], scan->uses[i], scan->mode, traits, fault))
             return false;
     }
     for (size_t i = 0; i < rule->target_count; i++) {
         if (!validate_target(rule, &rule->targets[i].address, fault))
             return false;
     }
-    if (rule->options.rate != UNSET && mode_serves(rule->mode) && (traits & NEEDS_STREAMS) == 0)
+    if (rule->options.rate != UNSET && mode_serves(scan->mode) && (traits & NEEDS_STREAMS) == 0)
         return FAIL_USAGE(fault, "--rate needs stream sockets here: datagrams can't be held back");
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))

@@ -8,13 +8,14 @@ static void add_purpose(struct text *text, const struct rule *rule)
 {
     enum { TARGETS_SHOWN = 2 };
 
-    if (rule->mode == MODE_ECHO)
-        text_add(text, "echo");
-    else if (rule->mode == MODE_EXEC)
-        text_add(text, "exec %.200s", rule->command[0]);
+    const struct endpoint *first = &rule->targets[0];
+
+    text_add(text, "%s",
+             first->command != NULL       ? "exec "
+             : first->transport->reflects ? ""
+                                          : "relay to ");
     for (size_t i = 0; i < size_min(rule->target_count, TARGETS_SHOWN); i++)
-        text_add(text, "%s%s", i == 0 ? "relay to " : ", ",
-                 address_name(&rule->targets[i].address).text);
+        text_add(text, "%s%s", i > 0 ? ", " : "", transport_name(&rule->targets[i], false).text);
     if (rule->target_count > TARGETS_SHOWN)
         text_add(text, " and %zu more", rule->target_count - TARGETS_SHOWN);
 }
@@ -22,23 +23,23 @@ static void add_purpose(struct text *text, const struct rule *rule)
 static void add_service(struct text *text, const struct rule *rule, const struct listener *listener)
 {
     text_add(text, " (%s",
-             rule->server_tls != NULL                  ? "TLS "
+             rule->left.tls != NULL                    ? "TLS "
              : address_is_datagram(&listener->address) ? "datagram "
                                                        : "");
     add_purpose(text, rule);
-    if (rule->secret != NULL)
-        text_add(text, "; on loopback only, since %s: write %s:%u to publish it", rule->secret,
-                 rule->server_tls != NULL             ? "tls://"
-                 : address_is_datagram(&rule->listen) ? "udp://"
-                                                      : "",
+    if (rule->privacy != NULL)
+        text_add(text, "; on loopback only, since %s: write %s:%u to publish it", rule->privacy,
+                 rule->left.tls != NULL                     ? "tls://"
+                 : address_is_datagram(&rule->left.address) ? "udp://"
+                                                            : "",
                  listener->address.port);
     text_add(text, ")");
 }
 
 void announce_listener(struct log *log, const struct rule *rule, const struct listener *listener)
 {
-    const bool serves = mode_serves(rule->mode);
-    const bool chose_port = rule->hosts.count > 0 && rule->listen.port == 0;
+    const bool serves = rule->left.is_shared;
+    const bool chose_port = rule->hosts.count > 0 && rule->left.address.port == 0;
     char line[LINE_SIZE];
     char members[LINE_SIZE];
     struct text text = text_on(line, sizeof line);
@@ -56,7 +57,7 @@ void announce_listener(struct log *log, const struct rule *rule, const struct li
 
 void announce_pin(struct log *log, const struct rule *rule)
 {
-    const char *pin = rule->server_tls != NULL ? tls_self_signed_pin(rule->server_tls) : NULL;
+    const char *pin = rule->left.tls != NULL ? tls_self_signed_pin(rule->left.tls) : NULL;
     char members[LINE_SIZE];
     struct text fields = text_on(members, sizeof members);
 
@@ -78,32 +79,29 @@ void announce_client(struct log *log, const struct listener *listener, const uni
     log_write(log, (struct log_entry){.event = "accepted"}, "Connection received on %s", line);
 }
 
-void announce_add_success(struct text *text, const struct rule *rule, const struct opening *opening)
+void announce_add_success(struct text *text, const struct opener *opener)
 {
-    const bool is_direct = rule->options.proxy.kind == PROXY_NONE;
+    const struct endpoint *endpoint = opener->handshake.endpoint;
 
-    nc_add_success(text, opening->route.dial.address, is_direct ? &opening->dial.peer : NULL,
-                   rule->options.net.numeric);
+    nc_add_success(text, &endpoint->address,
+                   proxy_layer.applies(endpoint) ? NULL : &opener->dial.peer,
+                   endpoint->options->net.numeric);
 }
 
-void announce_connection(struct log *log, const struct rule *rule, const struct opening *opening)
+void announce_opened(const struct opener *opener)
 {
+    const struct endpoint *endpoint = opener->handshake.endpoint;
+    struct log *log = opener->handshake.loop->log;
     char line[LINE_SIZE];
     struct text text = text_on(line, sizeof line);
 
-    if (!log->options.verbose)
-        return;
-    announce_add_success(&text, rule, opening);
-    log_write(log, (struct log_entry){.event = "connected"}, "%s", line);
-}
-
-void announce_tls(struct log *log, struct stream *stream)
-{
-    char line[LINE_SIZE];
-    struct text text = text_on(line, sizeof line);
-
-    if (!log->options.verbose)
-        return;
-    tls_describe(stream, &text);
-    log_write(log, (struct log_entry){.event = "tls"}, "%s", line);
+    if (log->options.verbose && endpoint->is_left && !endpoint->listens) {
+        announce_add_success(&text, opener);
+        log_write(log, (struct log_entry){.event = "connected"}, "%s", line);
+    }
+    if (log->options.verbose && endpoint->tls != NULL) {
+        text = text_on(line, sizeof line);
+        tls_describe(opener->handshake.stream, &text);
+        log_write(log, (struct log_entry){.event = "tls"}, "%s", line);
+    }
 }

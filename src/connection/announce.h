@@ -3,6 +3,7 @@
 #define CONNECTION_ANNOUNCE_H
 
 #include "connection/rule.h"
+#include "transport/opener.h"
 
 /* The start-up line, unless it is unwanted. What a client can't do without is always printed: a
  * port that the system chose, and the pin of a throwaway certificate. */
@@ -11,11 +12,9 @@ void announce_pin(struct log *log, const struct rule *rule);
 
 /* With -v. */
 void announce_client(struct log *log, const struct listener *listener, const union ip *peer);
-void announce_connection(struct log *log, const struct rule *rule, const struct opening *opening);
-void announce_tls(struct log *log, struct stream *stream);
+void announce_opened(const struct opener *opener);
 
-/* "Connection to ... succeeded!", for an opening that did. */
-void announce_add_success(struct text *text, const struct rule *rule,
-                          const struct opening *opening);
+/* "Connection to ... succeeded!", for a dial that did. */
+void announce_add_success(struct text *text, const struct opener *opener);
 
 #endif

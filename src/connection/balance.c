@@ -2,7 +2,7 @@
 
 #define SKIP_FOR (3 * SECOND)
 
-static bool is_skipped(const struct target *target)
+static bool is_skipped(const struct endpoint *target)
 {
     const usec until = target->down_until;
 
@@ -10,7 +10,7 @@ static bool is_skipped(const struct target *target)
 }
 
 /* Whoever finds a target's time up starts it anew, and is thus the only one to try it. */
-static bool claim(struct target *target)
+static bool claim(struct endpoint *target)
 {
     usec until = target->down_until;
 
@@ -33,7 +33,7 @@ struct balance_tour balance_begin(struct rule *rule)
     return tour;
 }
 
-struct target *balance_next(struct rule *rule, struct balance_tour *tour)
+struct endpoint *balance_next(struct rule *rule, struct balance_tour *tour)
 {
     for (size_t i = 0; i < 2 * rule->target_count; i++) {
         const size_t index = (tour->start + i) % rule->target_count;
@@ -52,7 +52,7 @@ bool balance_has_next(const struct rule *rule, const struct balance_tour *tour)
     return tour->tried != UINT64_MAX >> (RULE_TARGETS_MAX - rule->target_count);
 }
 
-void balance_report(struct target *target, bool is_up)
+void balance_report(struct endpoint *target, bool is_up)
 {
     if (!is_up || target->down_until != 0)
         target->down_until = is_up ? 0 : clock_now() + SKIP_FOR;
@@ -62,8 +62,8 @@ void balance_inherit(struct rule *rule, const struct rule *previous)
 {
     rule->turn = previous->turn;
     for (size_t i = 0; i < rule->target_count * previous->target_count; i++) {
-        struct target *target = &rule->targets[i / previous->target_count];
-        const struct target *known = &previous->targets[i % previous->target_count];
+        struct endpoint *target = &rule->targets[i / previous->target_count];
+        const struct endpoint *known = &previous->targets[i % previous->target_count];
 
         if (target->address.port == known->address.port &&
             target->address.protocol == known->address.protocol &&

@@ -13,11 +13,11 @@ struct balance_tour {
 struct balance_tour balance_begin(struct rule *rule);
 
 /* Targets that are down come last. NULL once all were tried. */
-struct target *balance_next(struct rule *rule, struct balance_tour *tour);
+struct endpoint *balance_next(struct rule *rule, struct balance_tour *tour);
 bool balance_has_next(const struct rule *rule, const struct balance_tour *tour);
 
 /* A target that failed is skipped for a while; then one client tries it again. */
-void balance_report(struct target *target, bool is_up);
+void balance_report(struct endpoint *target, bool is_up);
 
 /* Carries what is known of the targets over a reload. */
 void balance_inherit(struct rule *rule, const struct rule *previous);

@@ -2,15 +2,16 @@
 
 #include <stdlib.h>
 
-#include "connection/balance.h"
+#include "connection/failover.h"
 #include "net/nc_messages.h"
+#include "report/access_log.h"
 #include "report/hexdump.h"
+#include "transport/datagram_stream.h"
 #include "util/fd.h"
 
 struct flow_setup {
     struct flow *flow;
-    struct balance_tour tour;
-    struct dial dial;
+    struct failover failover;
 };
 
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
@@ -30,33 +31,31 @@ void flow_end(struct flow *flow, const char *reason)
     struct flow_hub *hub = flow->hub;
 
     if (flow->setup != NULL)
-        dial_cancel(&flow->setup->dial);
+        opener_cancel(&flow->setup->failover.opener);
     free(flow->setup);
     loop_unwatch(loop_of(flow), flow->upstream.fd);
     fd_close(&flow->upstream.fd);
     flow_hub_count(hub, COUNTER_DROPPED, trim_queue(flow, NULL));
     flow_hub_count(hub, COUNTER_ENDED, 1);
     if (loop_of(flow)->log->options.verbose)
-        service_stats_log_visit(
-            loop_of(flow)->log,
-            &(struct visit){&flow->entry.route.peer.ip, address_name(&flow->target->address).text,
-                            flow->bytes_in, flow->bytes_out, flow->started, reason});
+        access_log_closed(loop_of(flow)->log,
+                          &(struct access_log_entry){
+                              &flow->entry.route.peer.ip, address_name(&flow->target->address).text,
+                              flow->bytes_in, flow->bytes_out, flow->started, reason});
     flow_table_remove(&hub->table, &flow->entry);
-    service_stats_dismiss(hub->stats, 1);
+    admission_leave(hub->admission, 1);
     rule_release(flow->rule);
     free(flow);
 }
 
 /* The client's next datagram starts a new flow, to another target if there is one. */
-static void fail(struct flow *flow, struct fault *fault)
+static void fail(struct flow *flow, const struct fault *fault)
 {
     struct log *log = loop_of(flow)->log;
 
-    nc_blame(fault, &flow->target->address, NULL);
-    balance_report(flow->target, false);
     flow_hub_count(flow->hub, COUNTER_FAILED, 1);
     if (!log->options.verbose)
-        service_stats_log_error(flow->hub->stats, log, &flow->entry.route.peer.ip, fault->text);
+        access_log_error(log, &flow->hub->stats->errors, &flow->entry.route.peer.ip, fault->text);
     flow_end(flow, fault->text);
 }
 
@@ -138,6 +137,8 @@ static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
 
     if (flow->refusal != 0 && flow->bytes_out == before) {
         fault_record(&fault, STATUS_REFUSED, flow->refusal, "%s", "");
+        nc_blame(&fault, &flow->target->address, NULL);
+        balance_report(flow->target, false);
         fail(flow, &fault);
         return;
     }
@@ -161,32 +162,20 @@ void flow_forward(struct flow *flow, struct datagram *list)
         watch(flow);
 }
 
-static void on_dialled(struct dial *dial);
-
-static void dial_next(struct flow *flow)
+/* A target may never reply, so it is up until it refuses. */
+static void on_try(struct failover *failover, bool is_last)
 {
-    flow->target = balance_next(flow->rule, &flow->setup->tour);
-    dial_start(&flow->setup->dial, &flow->hub->worker->resolver,
-               rule_route(flow->rule, flow->target).dial, on_dialled);
-}
+    struct flow *flow = CONTAINER_OF(failover, struct flow_setup, failover)->flow;
 
-static void on_dialled(struct dial *dial)
-{
-    struct flow *flow = CONTAINER_OF(dial, struct flow_setup, dial)->flow;
-
-    if (dial->fd >= 0) {
-        /* A target may never reply, so it is up until it refuses. */
-        balance_report(flow->target, true);
-        flow->upstream = datagram_prepare(dial->fd, true);
+    flow->target = failover->target;
+    if (failover->opener.is_open) {
+        flow->upstream = datagram_stream_detach(&failover->opener.handshake.stream);
         free(flow->setup);
         flow->setup = NULL;
         trim_queue(flow, send_upstream(flow, flow->queue.first));
         watch(flow);
-    } else if (balance_has_next(flow->rule, &flow->setup->tour)) {
-        balance_report(flow->target, false);
-        dial_next(flow);
-    } else {
-        fail(flow, &dial->fault);
+    } else if (is_last) {
+        fail(flow, &failover->opener.handshake.fault);
     }
 }
 
@@ -209,9 +198,11 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
         return NULL;
     }
     flow->rule = rule_retain(rule);
-    service_stats_admit(hub->stats, 1);
+    flow_hub_count(hub, COUNTER_ACCEPTED, 1);
+    admission_enter(hub->admission, 1);
     setup->flow = flow;
-    setup->tour = balance_begin(rule);
-    dial_next(flow);
+    opener_init(&setup->failover.opener, &hub->worker->resolver, NULL);
+    failover_start(&setup->failover, rule, on_try);
+    flow->target = setup->failover.target;
     return flow;
 }

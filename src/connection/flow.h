@@ -2,15 +2,17 @@
 #ifndef CONNECTION_FLOW_H
 #define CONNECTION_FLOW_H
 
+#include "connection/admission.h"
 #include "connection/flow_table.h"
 #include "connection/rule.h"
-#include "connection/service_stats.h"
+#include "connection/worker.h"
 #include "io/datagram_queue.h"
 
 /* What the flows of one listener share. */
 struct flow_hub {
     struct worker *worker;
     struct service_stats *stats;
+    struct admission *admission;
     struct datagram_socket sockets[IP_LIST_MAX];
     struct flow_table table;
     size_t queued_bytes;
@@ -22,7 +24,7 @@ struct flow {
     struct flow_entry entry;
     struct flow_hub *hub;
     struct rule *rule;
-    struct target *target;
+    struct endpoint *target;
     struct flow_setup *setup; /* until it has a socket */
     struct datagram_socket upstream;
     struct datagram_queue queue;

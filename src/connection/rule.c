@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "layer/rate_limit.h"
-#include "layer/tap.h"
 #include "util/array.h"
 
 static const struct rule_options no_options = {
@@ -66,13 +64,20 @@ struct rule *rule_retain(struct rule *rule)
     return rule;
 }
 
+static void release_endpoint(struct endpoint *endpoint)
+{
+    tls_context_free(endpoint->tls);
+    if (endpoint->state != NULL)
+        endpoint->transport->release(endpoint);
+}
+
 void rule_release(struct rule *rule)
 {
     if (rule == NULL || --rule->references > 0)
         return;
     for (size_t i = 0; i < rule->target_count; i++)
-        tls_context_free(rule->targets[i].tls);
-    tls_context_free(rule->server_tls);
+        release_endpoint(&rule->targets[i]);
+    release_endpoint(&rule->left);
     free(rule->targets);
     free(rule->options.access.allow.items);
     free(rule->options.access.deny.items);
@@ -124,39 +129,4 @@ usec rule_connect_timeout(const struct rule *rule, usec fallback)
 usec rule_idle_timeout(const struct rule *rule, usec fallback)
 {
     return limit_with_w(rule, rule->options.idle_timeout, fallback);
-}
-
-/* A name may come to mean loopback after a bare port was published on the strength of it. */
-struct route rule_route(const struct rule *rule, const struct target *target)
-{
-    const bool is_published =
-        rule->mode == MODE_RELAY && rule->listen.kind == ADDRESS_BARE_PORT && rule->secret == NULL;
-
-    return (struct route){.dial = {&target->address, &rule->options.net, &rule->sources,
-                                   is_published, rule->mode == MODE_CHECK},
-                          .proxy = &rule->options.proxy,
-                          .tls = target->tls,
-                          .header_version = rule->options.send_proxy};
-}
-
-struct listener_request rule_listener(const struct rule *rule)
-{
-    return (struct listener_request){&rule->listen, &rule->hosts, &rule->options.net, false};
-}
-
-bool rule_wrap_source(const struct rule *rule, struct stream **stream)
-{
-    const struct address *peer =
-        mode_listens(rule->mode) ? &rule->listen : &rule->targets[0].address;
-
-    return rule->options.rate == UNSET ||
-           rate_limit_wrap(stream, (uint64_t)rule->options.rate,
-                           address_is_datagram(peer) ? DATAGRAM_SIZE_MAX : 1);
-}
-
-bool rule_wrap_peer(const struct rule *rule, struct stream **stream, struct log *log,
-                    const union ip *client)
-{
-    return (!rule->options.hexdump || tap_wrap_hexdump(stream, log, client)) &&
-           rule_wrap_source(rule, stream);
 }

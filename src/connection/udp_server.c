@@ -1,9 +1,12 @@
 #include "connection/udp_server.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 #include "connection/flow.h"
+#include "report/access_log.h"
 #include "report/hexdump.h"
+#include "util/fd.h"
 
 #define DEFAULT_IDLE_TIMEOUT MINUTE
 #define DRAIN_IDLE_TIMEOUT (500 * MILLISECOND)
@@ -37,6 +40,12 @@ static usec idle_timeout(const struct udp_server *server)
                     server->is_draining ? DRAIN_IDLE_TIMEOUT : FOREVER);
 }
 
+static bool is_busy(const struct udp_server *server, const struct flow *flow)
+{
+    return (server->is_draining && flow->awaits_reply) ||
+           (fd_poll(flow->upstream.fd, POLLIN, 0) & POLLIN) != 0;
+}
+
 /* Ends the flows that have been quiet that long, and returns when the next will have been. */
 static usec end_quiet_flows(struct udp_server *server, usec limit, const char *reason)
 {
@@ -48,7 +57,7 @@ static usec end_quiet_flows(struct udp_server *server, usec limit, const char *r
 
         while ((entry = flow_table_quietest(&server->hub.table, age)) != NULL &&
                now - entry->last_traffic >= limit) {
-            if (server->is_draining && limit > 0 && flow_of(entry)->awaits_reply)
+            if (limit > 0 && is_busy(server, flow_of(entry)))
                 flow_table_touch(&server->hub.table, entry, now);
             else
                 flow_end(flow_of(entry), reason);
@@ -63,15 +72,16 @@ static void expire(struct timer *timer)
 {
     struct udp_server *server = CONTAINER_OF(timer, struct udp_server, expiry);
 
-    timer_start(timer, end_quiet_flows(server, idle_timeout(server),
-                                       server->is_draining ? "shutdown" : "idle timeout"));
+    timer_start_deadline(timer, end_quiet_flows(server, idle_timeout(server),
+                                                server->is_draining ? "shutdown" : "idle timeout"));
 }
 
 static bool permits(struct udp_server *server, const struct datagram_route *route)
 {
     if (access_permits(&server->rule->options.access, &route->peer.ip))
         return true;
-    service_stats_deny(server->hub.stats, log_of(server), &route->peer.ip);
+    flow_hub_count(&server->hub, COUNTER_DENIED, 1);
+    access_log_denied(log_of(server), &server->hub.stats->errors, &route->peer.ip);
     return false;
 }
 
@@ -114,9 +124,10 @@ static void echo(struct udp_server *server, size_t socket, struct datagram *list
 static bool make_room(struct udp_server *server, usec now)
 {
     const int64_t chosen = server->rule->options.max_conns;
-    const struct service_stats *stats = server->hub.stats;
+    const struct admission *admission = server->hub.admission;
 
-    if (stats->clients < (chosen != UNSET ? chosen : DEFAULT_MAX_FLOWS) && stats->budget->spare > 0)
+    if (admission->clients < (chosen != UNSET ? chosen : DEFAULT_MAX_FLOWS) &&
+        admission->budget->spare > 0)
         return true;
     for (enum flow_age age = 0; age < FLOW_AGES; age++) {
         struct flow_entry *entry = flow_table_quietest(&server->hub.table, age);
@@ -128,7 +139,7 @@ static bool make_room(struct udp_server *server, usec now)
     }
     log_limited(log_of(server), &server->hub.stats->errors,
                 "%s: dropping the datagrams of new clients, with %ld flows open (see --max-conns)",
-                address_name(&server->listener->address).text, (long)stats->clients);
+                address_name(&server->listener->address).text, (long)admission->clients);
     return false;
 }
 
@@ -150,7 +161,7 @@ static struct flow *find_flow(struct udp_server *server, size_t socket,
         flow = flow_open(&server->hub, server->rule, route, socket);
     flow_hub_count(&server->hub, COUNTER_DROPPED, flow == NULL);
     if (flow != NULL && !timer_is_running(&server->expiry))
-        timer_start(&server->expiry, idle_timeout(server));
+        timer_start_deadline(&server->expiry, idle_timeout(server));
     return flow;
 }
 
@@ -202,22 +213,23 @@ static void on_datagrams(aeEventLoop *ae, int fd, void *data, int mask)
          one = one->next)
         hexdump_write(log_of(server), ip_host_and_port(&one->route->peer.ip).text, HEXDUMP_RECEIVED,
                       0, (struct bytes){one->data, one->size});
-    if (server->rule->mode == MODE_ECHO)
+    if (server->rule->targets[0].transport->reflects)
         echo(server, socket, arrival.first);
     else
         relay(server, socket, arrival.first);
 }
 
 struct udp_server *udp_server_new(struct worker *worker, const struct listener *listener,
-                                  struct service_stats *stats)
+                                  struct service_stats *stats, struct admission *admission)
 {
     struct udp_server *server = malloc(sizeof *server);
 
     if (server == NULL)
         return NULL;
-    *server = (struct udp_server){.hub = {.worker = worker, .stats = stats}, .listener = listener};
+    *server = (struct udp_server){.hub = {.worker = worker, .stats = stats, .admission = admission},
+                                  .listener = listener};
     flow_table_init(&server->hub.table);
-    timer_init(&server->expiry, worker->loop.ae, expire);
+    timer_init(&server->expiry, &worker->loop.timers, expire);
     for (size_t i = 0; i < listener->count; i++)
         server->hub.sockets[i] = datagram_prepare(listener->fds[i], true);
     if (listener_watch(listener, &worker->loop, AE_READABLE, on_datagrams, server))

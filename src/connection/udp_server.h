@@ -2,15 +2,16 @@
 #ifndef CONNECTION_UDP_SERVER_H
 #define CONNECTION_UDP_SERVER_H
 
+#include "connection/admission.h"
 #include "connection/rule.h"
-#include "connection/service_stats.h"
+#include "connection/worker.h"
 
 struct udp_server;
 
-/* Borrows the listener and the stats. It needs a rule before the loop's next turn. NULL when
+/* Borrows all of these. It needs a rule before the loop's next turn. NULL when
  * memory is short. */
 struct udp_server *udp_server_new(struct worker *worker, const struct listener *listener,
-                                  struct service_stats *stats);
+                                  struct service_stats *stats, struct admission *admission);
 
 /* Borrows the rule, for new clients. Flows keep their targets. */
 void udp_server_set_rule(struct udp_server *server, struct rule *rule);

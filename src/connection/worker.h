@@ -8,8 +8,9 @@ struct worker {
     struct loop loop;
     struct resolver resolver;
     size_t index; /* 0 is the main thread */
-    struct list sessions;
-    atomic_long load; /* sessions that it has, or that are on their way to it */
+    struct list connections;
+    bool is_exiting;
+    atomic_long load; /* connections that it has, or that are on their way to it */
 };
 
 static inline bool worker_init(struct worker *worker, size_t index, struct log *log,
@@ -17,7 +18,7 @@ static inline bool worker_init(struct worker *worker, size_t index, struct log *
 {
     worker->index = index;
     atomic_init(&worker->load, 0);
-    list_init(&worker->sessions);
+    list_init(&worker->connections);
     resolver_init(&worker->resolver, &worker->loop);
     return loop_init(&worker->loop, log, pipe_limit, fault);
 }

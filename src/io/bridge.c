@@ -4,10 +4,6 @@
 
 #include "util/fd.h"
 
-/* How long a reset waits for a peer that takes none of the bytes before it. Stdout is waited for
- * without limit: its reader may be a person. */
-#define ABORT_PATIENCE (10 * SECOND)
-
 #define SMALL_STEPS_FOR (2 * MILLISECOND)
 
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
@@ -27,11 +23,19 @@ static void blame(struct bridge *bridge, struct pump_failure failure)
     }
 }
 
-static void announce_change(struct bridge *bridge)
+static void request_review(struct bridge *bridge)
 {
-    if (bridge->hooks->on_change != NULL && bridge->phase == BRIDGE_OPEN &&
-        bridge->failed_stream == NULL)
-        bridge->hooks->on_change(bridge);
+    if (bridge->hooks->review != NULL)
+        bridge->review_at = 0;
+}
+
+/* Part of a TLS record is traffic too, though the pump sees none of it. */
+static bool take_traffic_mark(struct stream *stream)
+{
+    stream = stream_base(stream);
+    const bool had_traffic = stream->had_traffic;
+    stream->had_traffic = false;
+    return had_traffic;
 }
 
 /* A full step of bulk keeps every other connection waiting for a tenth of a millisecond or more. So
@@ -57,7 +61,10 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
 
     if (!was_moving)
         return;
-    bridge->last_traffic = clock_now();
+    const bool came = take_traffic_mark(pump->source);
+    const bool went = take_traffic_mark(pump->sink);
+    if (came || went || pump->bytes != before || !pump_is_moving(pump))
+        bridge->last_traffic = clock_now();
     share_time(bridge, pump, was_bulk, pump->bytes - before);
     if (pump == &bridge->in)
         counters_add(bridge->counters, COUNTER_BYTES_IN, pump->bytes - before);
@@ -68,7 +75,7 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
         if (!failure.in_read)
             pump_discard(pump);
     } else if (pump->state == PUMP_DONE) {
-        announce_change(bridge);
+        request_review(bridge);
     }
 }
 
@@ -98,7 +105,7 @@ static void abort_if_due(struct bridge *bridge)
  * false. No event announces that. */
 static bool awaits_acknowledgement(struct bridge *bridge, struct pump *pump)
 {
-    if (stream_unsent(pump->sink) == 0)
+    if (pump->bytes == 0 || stream_unsent(pump->sink) == 0)
         return false;
     const int error = stream_failure(pump->sink);
     if (error == 0)
@@ -110,14 +117,14 @@ static bool awaits_acknowledgement(struct bridge *bridge, struct pump *pump)
 
 static bool abort_is_ready(struct bridge *bridge)
 {
+    const usec patience = bridge->policy->reset_patience;
     struct pump *draining = draining_pump(bridge);
 
     if (bridge->phase == BRIDGE_ABORTING &&
         (draining == NULL || draining->sink == bridge->failed_stream ||
          !awaits_acknowledgement(bridge, draining)))
         return true;
-    return (bridge->phase == BRIDGE_ABORTING || !bridge->hooks->confirms_delivery) &&
-           bridge_silence(bridge) >= ABORT_PATIENCE;
+    return patience != FOREVER && bridge_silence(bridge, FOREVER) >= patience;
 }
 
 static bool finish_is_ready(struct bridge *bridge)
@@ -132,7 +139,8 @@ static bool finish_is_ready(struct bridge *bridge)
 
 static bool has_no_more_to_do(const struct pump *pump)
 {
-    return pump->state == PUMP_DONE || (pump->state == PUMP_READING && pump->sink->reader_left);
+    return pump->state == PUMP_DONE ||
+           (pump->state == PUMP_READING && pump->sink->reader_left && !pump->outlasts_reader);
 }
 
 static bool is_done(struct bridge *bridge)
@@ -141,9 +149,6 @@ static bool is_done(struct bridge *bridge)
     const bool out_done = bridge->out.state == PUMP_DONE;
 
     if (bridge->phase == BRIDGE_OPEN) {
-        /* With both peers' EOF read, the kernel finishes the delivery by itself. */
-        if (in_done && out_done && !bridge->hooks->confirms_delivery)
-            return true;
         if (!(in_done && has_no_more_to_do(&bridge->out)) &&
             !(out_done && has_no_more_to_do(&bridge->in)))
             return false;
@@ -156,7 +161,7 @@ static bool is_done(struct bridge *bridge)
 
 static bool watches_reader(const struct pump *pump)
 {
-    return pump->state == PUMP_READING && pump->sink->kind == STREAM_PIPE_OUT &&
+    return pump->state == PUMP_READING && stream_can(pump->sink, STREAM_SHOWS_READER_LEFT) &&
            !pump->sink->reader_left;
 }
 
@@ -182,15 +187,16 @@ static bool watch_all(struct bridge *bridge)
 /* A socket whose EOF was read can't be watched, so nothing would tell that its peer is gone. */
 static bool has_unwatched_sink(struct bridge *bridge, const struct pump *pump)
 {
-    return pump->state == PUMP_READING && stream_is_connection(pump->sink) &&
-           opposite(bridge, pump)->state == PUMP_DONE && pump->source != pump->sink;
+    return pump->state == PUMP_READING && stream_can(pump->sink, STREAM_DUPLEX) &&
+           !pump->sink->reader_left && opposite(bridge, pump)->state == PUMP_DONE &&
+           pump->source != pump->sink;
 }
 
-/* Nor is a source watched while its pump is held back. */
+/* Nor is a source watched while its pump is held back, which matters where patience runs out. */
 static bool has_unwatched_source(const struct bridge *bridge, const struct pump *pump)
 {
-    return pump->state == PUMP_WRITING && pump->source->kind == STREAM_TCP &&
-           !bridge->hooks->confirms_delivery;
+    return pump->state == PUMP_WRITING && stream_can(pump->source, STREAM_TCP_LINK) &&
+           bridge->policy->reset_patience != FOREVER;
 }
 
 static usec pump_deadline(struct bridge *bridge, const struct pump *pump, usec now)
@@ -203,37 +209,54 @@ static usec pump_deadline(struct bridge *bridge, const struct pump *pump, usec n
 }
 
 /* The timer is only ever brought forward. When it fires early, it is simply set again. */
-static bool schedule(struct bridge *bridge, usec now)
+static void schedule(struct bridge *bridge, usec now)
 {
     const usec silence = now - bridge->last_traffic;
     usec due =
         usec_min(pump_deadline(bridge, &bridge->in, now), pump_deadline(bridge, &bridge->out, now));
 
+    due = usec_min(due, bridge->review_at);
     if (bridge->phase != BRIDGE_OPEN || bridge->failed_stream != NULL)
-        due = usec_min(due, now + usec_clamp(silence / 4, MILLISECOND, 100 * MILLISECOND));
-    if (bridge->idle_timeout != FOREVER)
-        due = usec_min(due, now + bridge_next_look(silence, bridge->idle_timeout));
-    if (due >= bridge->timer_due)
+        due = usec_min(due, now + io_backoff(silence).delay);
+    if (bridge->policy->idle_timeout != FOREVER)
+        due = usec_min(due, now + bridge_next_look(silence, bridge->policy->idle_timeout));
+    if (due < bridge->timer.due)
+        timer_start(&bridge->timer, due - now);
+}
+
+static void review_if_due(struct bridge *bridge, usec now)
+{
+    if (bridge->review_at > now)
+        return;
+    bridge->review_at = FOREVER;
+    const usec delay = bridge->hooks->review(bridge);
+    bridge->review_at = usec_min(bridge->review_at, now + delay);
+}
+
+static bool has_ended(struct bridge *bridge)
+{
+    if (bridge->phase == BRIDGE_STOPPING || (bridge->failed_stream == NULL && is_done(bridge)))
         return true;
-    bridge->timer_due = due;
-    return timer_start(&bridge->timer, due - now);
+    if (bridge->failed_stream == NULL)
+        return false;
+    abort_if_due(bridge);
+    return abort_is_ready(bridge);
 }
 
 /* Brings the phase, the events and the timer in line with the pumps, or ends the bridge. */
 static void settle(struct bridge *bridge, usec now)
 {
-    if (bridge->failed_stream == NULL && is_done(bridge)) {
-        bridge_stop(bridge, BRIDGE_DONE, false);
-        return;
-    }
-    if (bridge->failed_stream != NULL)
-        abort_if_due(bridge);
-    if (bridge->failed_stream != NULL && abort_is_ready(bridge)) {
-        bridge_stop(bridge, BRIDGE_BROKEN, true);
-    } else if (!watch_all(bridge) || !schedule(bridge, now)) {
+    review_if_due(bridge, now);
+    if (!has_ended(bridge)) {
+        if (watch_all(bridge)) {
+            schedule(bridge, now);
+            return;
+        }
         blame(bridge, (struct pump_failure){bridge->in.source, errno, false});
-        bridge_stop(bridge, BRIDGE_BROKEN, true);
     }
+    bridge_stop(bridge, bridge->failed_stream != NULL      ? BRIDGE_BROKEN
+                        : bridge->phase == BRIDGE_STOPPING ? BRIDGE_STOPPED
+                                                           : BRIDGE_DONE);
 }
 
 static void note_reader_left(struct bridge *bridge, struct pump *pump, int error)
@@ -243,7 +266,7 @@ static void note_reader_left(struct bridge *bridge, struct pump *pump, int error
         pump_drop(pump, bridge->loop);
     } else {
         pump->sink->reader_left = true;
-        announce_change(bridge);
+        request_review(bridge);
     }
 }
 
@@ -259,11 +282,15 @@ static void wake(struct bridge *bridge, struct pump *pump, int fd, int mask)
     }
 }
 
+static bool awaits_input(const struct pump *pump)
+{
+    return pump->state == PUMP_READING && pump->wait == IO_WANT_READ;
+}
+
 static bool is_plainly_reading(const struct bridge *bridge)
 {
-    return bridge->in.wait == IO_WANT_READ && bridge->in.state == PUMP_READING &&
-           bridge->out.wait == IO_WANT_READ && bridge->out.state == PUMP_READING &&
-           !bridge->in.sink->reader_left;
+    return awaits_input(&bridge->in) && !bridge->in.sink->reader_left &&
+           (awaits_input(&bridge->out) || bridge->in.sink == bridge->in.source);
 }
 
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
@@ -277,12 +304,13 @@ static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
         settle(bridge, clock_now());
 }
 
-/* A reset after a half-close is passed on. But where only delivery counts, or on a Unix socket,
- * a peer that has got everything may simply leave. */
+/* A reset after a half-close is passed on. But a peer that has got everything may simply leave,
+ * if the policy says so or its socket knows no reset. */
 static void probe_sink(struct bridge *bridge, struct pump *pump)
 {
     const int error = stream_failure(pump->sink);
-    const bool may_leave = bridge->hooks->confirms_delivery || pump->sink->kind == STREAM_UNIX;
+    const bool may_leave =
+        bridge->policy->lets_peer_leave || !stream_can(pump->sink, STREAM_TCP_LINK);
 
     if (error != 0)
         note_reader_left(bridge, pump, may_leave && !bridge_has_undelivered(pump) ? 0 : error);
@@ -300,8 +328,9 @@ static void wake_by_time(struct bridge *bridge, struct pump *pump, usec now)
 
 static bool is_idle(struct bridge *bridge, usec now)
 {
-    return now - bridge->last_traffic >= bridge->idle_timeout / 8 &&
-           bridge_silence(bridge) >= bridge->idle_timeout;
+    const usec limit = bridge->policy->idle_timeout;
+
+    return now - bridge->last_traffic >= limit / 8 && bridge_silence(bridge, limit) >= limit;
 }
 
 static void on_time(struct timer *timer)
@@ -309,65 +338,58 @@ static void on_time(struct timer *timer)
     struct bridge *bridge = CONTAINER_OF(timer, struct bridge, timer);
     const usec now = clock_now();
 
-    bridge->timer_due = FOREVER;
     wake_by_time(bridge, &bridge->in, now);
     wake_by_time(bridge, &bridge->out, now);
-    if (!is_idle(bridge, now))
-        settle(bridge, clock_now());
-    else if (bridge->failed_stream != NULL)
-        bridge_stop(bridge, BRIDGE_BROKEN, true);
+    if (is_idle(bridge, now))
+        bridge_stop(bridge, bridge->failed_stream != NULL ? BRIDGE_BROKEN : BRIDGE_IDLE);
     else
-        bridge_stop(bridge, BRIDGE_IDLE,
-                    bridge_has_undelivered(&bridge->in) || bridge_has_undelivered(&bridge->out));
+        settle(bridge, clock_now());
 }
 
 void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_hooks *hooks,
-                 struct counters *counters)
+                 const struct bridge_policy *policy, struct counters *counters)
 {
-    *bridge = (struct bridge){.loop = loop,
-                              .hooks = hooks,
-                              .counters = counters,
-                              .idle_timeout = FOREVER,
-                              .timer_due = FOREVER};
-    timer_init(&bridge->timer, loop->ae, on_time);
+    *bridge = (struct bridge){
+        .loop = loop, .hooks = hooks, .policy = policy, .counters = counters, .review_at = FOREVER};
+    timer_init(&bridge->timer, &loop->timers, on_time);
 }
 
-void bridge_join(struct bridge *bridge, struct stream *peer, struct stream *sink,
-                 struct stream *source)
+void bridge_start(struct bridge *bridge, struct stream *peer, struct stream *sink,
+                  struct stream *source)
 {
     /* A client has usually spoken by now. */
-    pump_init(&bridge->in, peer, sink, true);
-    pump_init(&bridge->out, source != NULL ? source : peer, peer, false);
+    pump_init(&bridge->in, peer, sink != NULL ? sink : peer, bridge->policy->in_eof, true);
+    pump_init(&bridge->out, source != NULL ? source : peer, peer, bridge->policy->out_eof, false);
     if (source == NULL)
         pump_drop(&bridge->out, bridge->loop);
-}
-
-void bridge_start(struct bridge *bridge)
-{
     bridge->last_traffic = clock_now();
+    request_review(bridge);
     on_time(&bridge->timer);
 }
 
-void bridge_stop(struct bridge *bridge, enum bridge_reason reason, bool abort)
+void bridge_stop(struct bridge *bridge, enum bridge_reason reason)
 {
     pump_drop(&bridge->in, bridge->loop);
     pump_drop(&bridge->out, bridge->loop);
     watch_all(bridge);
     timer_stop(&bridge->timer);
-    bridge->hooks->on_end(bridge, reason, abort);
+    bridge->hooks->on_end(bridge, reason);
 }
 
-bool bridge_finish(struct bridge *bridge)
+void bridge_finish(struct bridge *bridge)
 {
     if (bridge->phase != BRIDGE_OPEN)
-        return true;
+        return;
     bridge->phase = BRIDGE_FINISHING;
     pump_stop(&bridge->out);
-    bridge->timer_due = timer_start(&bridge->timer, 0) ? 0 : FOREVER;
-    return bridge->timer_due == 0;
 }
 
-usec bridge_silence(struct bridge *bridge)
+void bridge_give_up(struct bridge *bridge)
+{
+    bridge->phase = BRIDGE_STOPPING;
+}
+
+static usec measure_silence(struct bridge *bridge)
 {
     const size_t unsent = stream_unsent(bridge->in.sink) + stream_unsent(bridge->out.sink);
     const usec now = clock_now();
@@ -377,6 +399,17 @@ usec bridge_silence(struct bridge *bridge)
         bridge->last_traffic = now;
     bridge->last_unsent = unsent;
     return now - bridge->last_traffic;
+}
+
+usec bridge_silence(struct bridge *bridge, usec limit)
+{
+    const usec silence = measure_silence(bridge);
+
+    if (silence < limit)
+        return silence;
+    run_pump(bridge, &bridge->in);
+    run_pump(bridge, &bridge->out);
+    return measure_silence(bridge);
 }
 
 usec bridge_next_look(usec silence, usec limit)

@@ -1,7 +1,8 @@
-/* A connection: two pumps, one timer and one teardown.
+/* Two pumps, one timer and one teardown.
  *
  * A half-close passes through and the other direction goes on. When a stream fails, whatever it
- * had sent is delivered first and the other side is then reset. The streams stay their owner's. */
+ * had sent is delivered first and the other side is then reset. A bridge is done only once all
+ * that it wrote is acknowledged. The streams stay their owner's. */
 #ifndef IO_BRIDGE_H
 #define IO_BRIDGE_H
 
@@ -19,17 +20,25 @@ enum bridge_phase {
     BRIDGE_OPEN,
     BRIDGE_FINISHING, /* waiting until what was sent is acknowledged, to close */
     BRIDGE_ABORTING,  /* likewise, to reset */
+    BRIDGE_STOPPING,  /* the review has given up */
+};
+
+struct bridge_policy {
+    enum pump_eof in_eof;
+    enum pump_eof out_eof;
+    usec idle_timeout;
+    usec reset_patience;  /* for a receiver that takes none of the bytes before a reset */
+    bool lets_peer_leave; /* a reset after its EOF is no failure, if it has got everything */
 };
 
 struct bridge;
 
 struct bridge_hooks {
-    /* Optional. A pump has ended, or its sink's reader has left. May call bridge_finish. */
-    void (*on_change)(struct bridge *bridge);
+    /* Optional. Runs at the start, when a pump has ended or its reader has left, and after the
+     * delay that it returned. */
+    usec (*review)(struct bridge *bridge);
     /* The last call, with all events removed: close the streams, and free the bridge at will. */
-    void (*on_end)(struct bridge *bridge, enum bridge_reason reason, bool abort);
-    /* Whether BRIDGE_DONE waits for acknowledgement even after both directions have ended. */
-    bool confirms_delivery;
+    void (*on_end)(struct bridge *bridge, enum bridge_reason reason);
 };
 
 struct bridge {
@@ -37,10 +46,10 @@ struct bridge {
     struct pump out; /* to it */
     struct loop *loop;
     const struct bridge_hooks *hooks;
+    const struct bridge_policy *policy;
     struct counters *counters;
-    usec idle_timeout;
     usec last_traffic;
-    usec timer_due;
+    usec review_at;
     struct timer timer;
     struct stream *failed_stream;
     int error;
@@ -48,24 +57,27 @@ struct bridge {
     size_t last_unsent;
 };
 
-/* What comes from `peer` goes to `sink`, and `source` feeds `peer`. With a NULL source, only the
- * first pump runs. Adjust the pumps' `eof` and idle_timeout before starting. */
 void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_hooks *hooks,
-                 struct counters *counters);
-void bridge_join(struct bridge *bridge, struct stream *peer, struct stream *sink,
-                 struct stream *source);
+                 const struct bridge_policy *policy, struct counters *counters);
 
-/* These two may call on_end before they return. */
-void bridge_start(struct bridge *bridge);
-void bridge_stop(struct bridge *bridge, enum bridge_reason reason, bool abort);
+/* What comes from `peer` goes to `sink`, and `source` feeds `peer`. With neither, what comes from
+ * `peer` goes back to it. This and bridge_stop may call on_end before they return. */
+void bridge_start(struct bridge *bridge, struct stream *peer, struct stream *sink,
+                  struct stream *source);
+void bridge_stop(struct bridge *bridge, enum bridge_reason reason);
 
-/* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. False when memory
- * is short: unless a hook is the caller, the bridge must then be stopped. */
-bool bridge_finish(struct bridge *bridge);
+/* The rest is for the review. */
+
+/* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. */
+void bridge_finish(struct bridge *bridge);
+
+/* Ends it as soon as the review has returned. */
+void bridge_give_up(struct bridge *bridge);
 
 /* How long nothing has moved. A send queue that drains counts, but is only seen by asking: call
- * this a few times within any limit that it is compared to. */
-usec bridge_silence(struct bridge *bridge);
+ * this a few times within any limit that it is compared to. Before it answers `limit` or more, it
+ * moves whatever is waiting, so that no timeout wins over input. */
+usec bridge_silence(struct bridge *bridge, usec limit);
 
 /* When to ask again, to learn in good time that the silence has reached the limit. */
 usec bridge_next_look(usec silence, usec limit);

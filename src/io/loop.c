@@ -8,7 +8,8 @@ enum { FIRST_SET_SIZE = 64 };
 bool loop_init(struct loop *loop, struct log *log, unsigned pipe_limit, struct fault *fault)
 {
     *loop = (struct loop){.log = log, .ae = aeCreateEventLoop(FIRST_SET_SIZE)};
-    pool_init(&loop->pool, loop->ae, pipe_limit);
+    loop->timers.ae = loop->ae;
+    pool_init(&loop->pool, &loop->timers, pipe_limit);
     if (loop->ae != NULL)
         loop->mailbox = mailbox_open(loop->ae);
     return loop->mailbox != NULL ||
@@ -26,13 +27,22 @@ void loop_destroy(struct loop *loop)
     aeDeleteEventLoop(loop->ae);
 }
 
+int loop_turn(struct loop *loop, int flags)
+{
+    if (loop->timers.unregistered != NULL) {
+        timers_run_unregistered(&loop->timers);
+        flags |= AE_DONT_WAIT;
+    }
+    return aeProcessEvents(loop->ae, flags);
+}
+
 bool loop_run(struct loop *loop, const bool *done, usec busy_poll)
 {
     usec spin_until = 0;
     int flags = AE_ALL_EVENTS;
 
     while (!*done) {
-        const int handled = aeProcessEvents(loop->ae, flags);
+        const int handled = loop_turn(loop, flags);
 
         if (handled == AE_ERR)
             return false;

@@ -15,6 +15,7 @@ struct descriptors {
 
 struct loop {
     aeEventLoop *ae;
+    struct timers timers;
     struct mailbox *mailbox;
     struct log *log;
     struct pool pool;
@@ -27,6 +28,9 @@ bool loop_init(struct loop *loop, struct log *log, unsigned pipe_limit, struct f
 
 /* Harmless on a zeroed loop, and after a failed loop_init. */
 void loop_destroy(struct loop *loop);
+
+/* One turn, as aeProcessEvents. */
+int loop_turn(struct loop *loop, int flags);
 
 /* Runs until *done, which only the loop's own callbacks may set. After each event it keeps
  * polling for busy_poll before it sleeps. False with errno set if the loop broke. */

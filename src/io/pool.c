@@ -49,10 +49,10 @@ static void note_use(struct pool *pool)
         timer_start(&pool->trim, TRIM_INTERVAL);
 }
 
-void pool_init(struct pool *pool, aeEventLoop *ae, unsigned pipe_limit)
+void pool_init(struct pool *pool, struct timers *timers, unsigned pipe_limit)
 {
     *pool = (struct pool){.pipe_limit = pipe_limit};
-    timer_init(&pool->trim, ae, on_trim);
+    timer_init(&pool->trim, timers, on_trim);
 }
 
 void pool_destroy(struct pool *pool)

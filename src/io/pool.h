@@ -37,7 +37,7 @@ struct pool {
     struct timer trim;
 };
 
-void pool_init(struct pool *pool, aeEventLoop *ae, unsigned pipe_limit);
+void pool_init(struct pool *pool, struct timers *timers, unsigned pipe_limit);
 void pool_destroy(struct pool *pool);
 
 /* Empty, or NULL when memory is short. */

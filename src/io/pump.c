@@ -66,7 +66,7 @@ static bool may_splice(const struct pump *pump)
 {
     struct stream *source = pump->source;
 
-    return pump->is_bulk && source->splices && pump->sink->splices &&
+    return pump->is_bulk && source->splices && pump->sink->splices && source->pushed_back == NULL &&
            (source->ops->must_copy == NULL || !source->ops->must_copy(source));
 }
 
@@ -139,34 +139,36 @@ static struct pump_failure await_sink(struct pump *pump, struct loop *loop, enum
 static struct pump_failure run_closing(struct pump *pump, struct loop *loop)
 {
     /* A pipe is half-closed by closing it, which its registration must not outlive. */
-    if (!stream_is_connection(pump->sink) && pump->sink->kind != STREAM_DATAGRAM)
+    if (!stream_can(pump->sink, STREAM_DUPLEX))
         stream_unwatch(pump->sink, loop);
-    const struct io_result result = stream_shutdown(pump->sink, !pump->source_cut);
+    const struct io_result result = stream_shutdown(pump->sink);
     return result.state == IO_DONE ? finish(pump) : await_sink(pump, loop, PUMP_CLOSING, result);
 }
 
-static struct pump_failure end_source(struct pump *pump, struct loop *loop, bool cut)
+static struct pump_failure end_source(struct pump *pump, struct loop *loop)
 {
     pump->source_ended = true;
-    pump->source_cut = cut;
-    if (pump->eof == PUMP_EOF_KEEP || (pump->eof == PUMP_EOF_PASS_AFTER_DATA && pump->bytes == 0))
-        return finish(pump);
-    return run_closing(pump, loop);
+    if (pump->eof == PUMP_EOF_PASS ||
+        (pump->eof == PUMP_EOF_PASS_AFTER_DATA && stream_base(pump->source)->has_given))
+        return run_closing(pump, loop);
+    stream_set_complete(pump->sink);
+    return finish(pump);
 }
 
 /* A stream's first message is often its last, and then one packet can carry it and the end. */
 static bool is_only_message(const struct pump *pump)
 {
     return pump->bytes == 0 && !pump->is_bulk && pump->eof != PUMP_EOF_KEEP &&
-           pump->source->ops->is_at_end != NULL && pump->source->ops->is_at_end(pump->source);
+           pump->source->pushed_back == NULL && pump->source->ops->is_at_end != NULL &&
+           pump->source->ops->is_at_end(pump->source);
 }
 
 static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
 {
     const struct io_result taken = take(pump, &loop->pool);
 
-    if (taken.state == IO_EOF || taken.state == IO_BARE_EOF)
-        return end_source(pump, loop, taken.state == IO_BARE_EOF);
+    if (taken.state == IO_EOF)
+        return end_source(pump, loop);
     if (taken.state == IO_ERROR)
         return fail(pump, loop, true, taken.error);
     if (taken.state != IO_DONE)
@@ -177,7 +179,7 @@ static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
     pump->sink->is_ending = false;
     if (given.state != IO_DONE)
         return await_sink(pump, loop, PUMP_WRITING, given);
-    return is_last ? end_source(pump, loop, false) : await_source(pump, PUMP_READING, taken.more);
+    return is_last ? end_source(pump, loop) : await_source(pump, PUMP_READING, taken.more);
 }
 
 /* A source that was held back most likely has more, and reading it right away spares the events
@@ -198,16 +200,18 @@ static struct pump_failure run_discarding(struct pump *pump, struct loop *loop)
     release(pump, &loop->pool);
     if (result.state == IO_DONE)
         return await_source(pump, PUMP_DISCARDING, result.more);
-    if (result.state == IO_EOF || result.state == IO_BARE_EOF || result.state == IO_ERROR)
+    if (result.state == IO_EOF || result.state == IO_ERROR)
         return finish(pump);
     return wait_for(pump, PUMP_DISCARDING, result);
 }
 
-void pump_init(struct pump *pump, struct stream *source, struct stream *sink, bool is_eager)
+void pump_init(struct pump *pump, struct stream *source, struct stream *sink, enum pump_eof eof,
+               bool is_eager)
 {
-    *pump = (struct pump){.source = source, .sink = sink};
+    *pump = (struct pump){.source = source, .sink = sink, .eof = eof};
     /* A wrapper may hold bytes already, such as those that came with a handshake. */
-    await_source(pump, PUMP_READING, is_eager || source->inner != NULL);
+    await_source(pump, PUMP_READING,
+                 is_eager || source->inner != NULL || source->pushed_back != NULL);
 }
 
 struct pump_failure pump_run(struct pump *pump, struct loop *loop)
@@ -243,7 +247,7 @@ void pump_drop(struct pump *pump, struct loop *loop)
 void pump_discard(struct pump *pump)
 {
     if (pump->state != PUMP_DONE || pump->has_discarded ||
-        !(stream_is_connection(pump->source) || pump->source->kind == STREAM_COMMAND))
+        !stream_can(pump->source, STREAM_DISCARDS))
         return;
     pump->has_discarded = true;
     await_source(pump, PUMP_DISCARDING, false);

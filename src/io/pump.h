@@ -17,7 +17,11 @@ enum pump_state {
 };
 
 /* Whether the source's end half-closes the sink. */
-enum pump_eof { PUMP_EOF_PASS, PUMP_EOF_PASS_AFTER_DATA, PUMP_EOF_KEEP };
+enum pump_eof {
+    PUMP_EOF_PASS,
+    PUMP_EOF_PASS_AFTER_DATA, /* if the source has ever given any */
+    PUMP_EOF_KEEP,
+};
 
 struct pump {
     struct stream *source;
@@ -26,15 +30,16 @@ struct pump {
     struct kernel_pipe *pipe;
     uint64_t bytes; /* written to the sink */
     usec resume_at; /* for IO_WANT_TIME */
-    enum pump_state state;
-    enum io_state wait;
-    enum pump_eof eof;
+    enum pump_state state : 8;
+    enum io_state wait : 8;
+    enum pump_eof eof : 8;
     bool is_bulk : 1;
     bool takes_small_steps : 1; /* set by the owner: bulk moves in small steps */
     bool is_stopping : 1;
     bool has_discarded : 1;
     bool source_ended : 1;
-    bool source_cut : 1; /* it ended with IO_BARE_EOF */
+    bool
+        outlasts_reader : 1; /* set by the owner: it awaits the source's end even if nobody reads */
 };
 
 struct pump_failure {
@@ -44,7 +49,8 @@ struct pump_failure {
 };
 
 /* With `is_eager` it first reads without waiting to be told that there is something. */
-void pump_init(struct pump *pump, struct stream *source, struct stream *sink, bool is_eager);
+void pump_init(struct pump *pump, struct stream *source, struct stream *sink, enum pump_eof eof,
+               bool is_eager);
 
 /* Does a bounded amount of work. After a failure the pump holds nothing and moves no more. */
 struct pump_failure pump_run(struct pump *pump, struct loop *loop);
@@ -67,6 +73,12 @@ static inline bool pump_is_holding(const struct pump *pump)
 static inline bool pump_is_moving(const struct pump *pump)
 {
     return pump->state == PUMP_READING || pump_is_holding(pump);
+}
+
+/* The source has ended cleanly, and the sink has taken all of it. */
+static inline bool pump_is_complete(const struct pump *pump)
+{
+    return pump->source_ended && !pump_is_holding(pump);
 }
 
 /* The stream whose descriptor `wait` refers to. */

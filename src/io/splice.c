@@ -42,7 +42,7 @@ static void prepare(struct stream *stream)
 static void give_up(struct stream *stream)
 {
     /* A socket reports its error once, and this was the once. */
-    if (stream_is_connection(stream) && errno != EINVAL && errno != ENOSYS)
+    if (stream_can(stream, STREAM_DUPLEX) && errno != EINVAL && errno != ENOSYS)
         stream_fail(stream, errno);
     stream->splices = false;
 }
@@ -54,6 +54,7 @@ bool splice_in(struct stream *source, struct kernel_pipe *pipe, size_t size)
 
     if (moved < 0 && !fd_would_block(errno))
         give_up(source);
+    source->had_traffic |= moved > 0;
     pipe->held = moved > 0 ? (size_t)moved : 0;
     return moved > 0;
 }

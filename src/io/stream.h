@@ -4,11 +4,11 @@
 #define IO_STREAM_H
 
 #include "io/loop.h"
+#include "util/feeder.h"
 
 enum io_state {
     IO_DONE,
     IO_EOF,
-    IO_BARE_EOF, /* an end that TLS did not vouch for: the stream may have been cut off */
     IO_ERROR,
     IO_WANT_READ, /* repeat the call once the descriptor is readable */
     IO_WANT_WRITE,
@@ -25,13 +25,20 @@ struct io_result {
     };
 };
 
-enum stream_kind {
-    STREAM_TCP,
-    STREAM_UNIX,
-    STREAM_DATAGRAM,
-    STREAM_ONE_WAY,
-    STREAM_COMMAND,  /* one-way too; like a peer, its writer may not read until it is heard */
-    STREAM_PIPE_OUT, /* one-way too; it polls readable once its reader has left */
+/* What a stream can do. Code asks for these, and never which transport it has. */
+enum stream_ability {
+    STREAM_DUPLEX = 1 << 0,   /* one descriptor serves both ways, and a shutdown leaves it open */
+    STREAM_MESSAGES = 1 << 1, /* it keeps message bounds, and has no EOF */
+    STREAM_TCP_LINK = 1 << 2, /* it has acknowledgements, resets and keepalive probes */
+    STREAM_DISCARDS = 1 << 3, /* its input may be dropped, to unblock a far end that is writing */
+    STREAM_SHOWS_READER_LEFT = 1 << 4, /* it only writes, and polls readable once nobody reads */
+};
+
+/* How the connection ended that a stream was part of. */
+enum stream_end {
+    STREAM_END_CLEAN,
+    STREAM_END_ABORT,
+    STREAM_END_EXIT, /* an abort, and the process is about to exit */
 };
 
 struct stream;
@@ -42,41 +49,50 @@ struct stream_ops {
     struct io_result (*read)(struct stream *stream, char *data, size_t size);
     struct io_result (*write)(struct stream *stream, const char *data, size_t size);
     struct io_result (*flush)(struct stream *stream);
-    struct io_result (*shutdown)(struct stream *stream, bool vouch);
+    struct io_result (*shutdown)(struct stream *stream);
+    void (*set_complete)(struct stream *stream);
+    struct io_result (*finish)(struct stream *stream, enum stream_end end, usec waited);
     size_t (*unsent)(struct stream *stream);
+    bool (*has_input)(struct stream *stream);
+    enum feeder (*feeder)(struct stream *stream);
     bool (*holds_input)(const struct stream *stream); /* in this layer alone */
     bool (*explain)(const struct stream *stream, int error, struct fault *fault);
     struct descriptors (*descriptors)(const struct stream *stream);
-    /* These two are never passed inwards. Whether the next read would give a clean EOF, and whether
-     * it must be a copy although the stream splices. */
+    /* These two are asked of the outermost layer only: whether the next read would give a clean
+     * EOF, and whether it must be a copy although the stream splices. */
     bool (*is_at_end)(struct stream *stream);
     bool (*must_copy)(struct stream *stream);
     /* Releases what this layer holds; stream_close frees the layer itself. */
     void (*close)(struct stream *stream, bool abort);
 };
 
-/* The first member of every layer. A wrapper repeats its inner stream's fd and kind. */
+/* The first member of every layer. A wrapper repeats its inner stream's fd and abilities. */
 struct stream {
     const struct stream_ops *ops;
     struct stream *inner;
+    struct pushed_back *pushed_back;
     int fd;
     int error; /* the first one, kept by the innermost layer */
-    enum stream_kind kind;
-    bool splices; /* fd carries exactly this stream's bytes, and does not block */
-    bool is_small_pipe;
+    unsigned abilities;
+    bool splices : 1; /* fd carries exactly this stream's bytes, and does not block */
+    bool is_small_pipe : 1;
+    bool is_borrowed : 1; /* it outlasts the connection */
     bool is_shut : 1;
     bool is_ending : 1; /* a shutdown follows what is being written, and may share its packet */
     bool reader_left : 1;
+    /* Of the innermost layer. */
+    bool has_given : 1;   /* a read has ever found bytes */
+    bool had_traffic : 1; /* bytes have passed since the bridge last cleared this */
 };
 
 /* Allocates `size` zeroed bytes that start with a stream. NULL when memory is short. */
-void *stream_new(size_t size, const struct stream_ops *ops, int fd, enum stream_kind kind);
+void *stream_new(size_t size, const struct stream_ops *ops, int fd, unsigned abilities);
 
 /* Likewise, for a layer that replaces *stream and owns it from then on. */
 void *stream_wrap(struct stream **stream, size_t size, const struct stream_ops *ops);
 
-/* Closes and frees all layers of *stream, if any, and sets it to NULL. An abort is a reset where
- * the protocol has one. */
+/* Closes and frees the layers of *stream, if any, down to a borrowed one, and sets it to NULL. An
+ * abort is a reset where the protocol has one. */
 void stream_close(struct stream **stream, bool abort);
 
 struct io_result stream_read(struct stream *stream, char *data, size_t size);
@@ -87,8 +103,27 @@ struct io_result stream_write(struct stream *stream, const char *data, size_t si
 /* IO_DONE once all that was written is with the kernel. */
 struct io_result stream_flush(struct stream *stream);
 
-/* Half-closes a flushed stream. Without `vouch`, TLS passes the end on as a bare one. */
-struct io_result stream_shutdown(struct stream *stream, bool vouch);
+/* Half-closes a flushed stream, which tells the far end that it has got everything. */
+struct io_result stream_shutdown(struct stream *stream);
+
+/* Says that everything has been written, without a half-close. Until this, a shutdown or a clean
+ * close, the death of the process resets the far end. */
+void stream_set_complete(struct stream *stream);
+
+/* Waits for whatever must come before the close, such as a command's exit. While it answers
+ * IO_WANT_TIME, ask again, with the time since the first call. */
+struct io_result stream_finish(struct stream *stream, enum stream_end end, usec waited);
+
+/* Gives bytes to the next reads, ahead of all others. False when memory is short. */
+bool stream_push_back(struct stream *stream, struct bytes bytes);
+
+/* For stdin: whether bytes or an EOF are waiting below all layers, and who writes them. */
+bool stream_has_input(struct stream *stream);
+enum feeder stream_feeder(struct stream *stream);
+
+/* The layer with these operations, or NULL; and the innermost. */
+struct stream *stream_find(struct stream *stream, const struct stream_ops *ops);
+struct stream *stream_base(struct stream *stream);
 
 /* Bytes written that the peer's kernel has not acknowledged. */
 size_t stream_unsent(struct stream *stream);
@@ -119,9 +154,9 @@ static inline void stream_unwatch(const struct stream *stream, struct loop *loop
     stream_watch(stream, loop, AE_NONE, NULL, NULL);
 }
 
-static inline bool stream_is_connection(const struct stream *stream)
+static inline bool stream_can(const struct stream *stream, enum stream_ability ability)
 {
-    return stream->kind == STREAM_TCP || stream->kind == STREAM_UNIX;
+    return (stream->abilities & ability) != 0;
 }
 
 static inline struct io_result io_state(enum io_state state)
@@ -142,6 +177,12 @@ static inline struct io_result io_error(int error)
 static inline struct io_result io_pause(usec delay)
 {
     return (struct io_result){.state = IO_WANT_TIME, .delay = delay};
+}
+
+/* For what no event announces: the longer it has been awaited, the less often it is asked for. */
+static inline struct io_result io_backoff(usec waited)
+{
+    return io_pause(usec_clamp(waited / 4, MILLISECOND, 250 * MILLISECOND));
 }
 
 /* The ae mask that a result waits for. */

@@ -5,11 +5,6 @@
 
 #include "io/datagram.h"
 
-struct prefix {
-    struct stream stream;
-    struct bytes rest;
-};
-
 struct crlf {
     struct stream stream;
     char previous;
@@ -26,33 +21,6 @@ struct lines {
     size_t end;
     char data[DATAGRAM_SIZE_MAX + 1];
 };
-
-static struct io_result prefix_read(struct stream *stream, char *data, size_t size)
-{
-    struct bytes *rest = &CONTAINER_OF(stream, struct prefix, stream)->rest;
-
-    if (rest->size == 0)
-        return stream_read(stream->inner, data, size);
-    size = size_min(size, rest->size);
-    memcpy(data, rest->data, size);
-    *rest = (struct bytes){rest->data + size, rest->size - size};
-    return (struct io_result){.state = IO_DONE, .more = true, .bytes = size};
-}
-
-static bool prefix_holds_input(const struct stream *stream)
-{
-    return ((const struct prefix *)stream)->rest.size > 0;
-}
-
-bool lines_wrap_prefix(struct stream **stream, struct bytes prefix)
-{
-    static const struct stream_ops ops = {.read = prefix_read, .holds_input = prefix_holds_input};
-    struct prefix *layer = stream_wrap(stream, sizeof *layer, &ops);
-
-    if (layer != NULL)
-        layer->rest = prefix;
-    return layer != NULL;
-}
 
 /* Reads into the back half of data and expands towards the front. */
 static struct io_result crlf_read(struct stream *stream, char *data, size_t size)

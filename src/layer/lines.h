@@ -1,11 +1,8 @@
-/* Layers that reshape what is read from stdin. */
+/* Layers that reshape what is read from stdin. Wrapping is false when memory is short. */
 #ifndef LAYER_LINES_H
 #define LAYER_LINES_H
 
 #include "io/stream.h"
-
-/* --send: the borrowed text comes first. */
-bool lines_wrap_prefix(struct stream **stream, struct bytes prefix);
 
 /* -C: a CR goes before each LF that has none. */
 bool lines_wrap_crlf(struct stream **stream);

@@ -1,5 +1,6 @@
 #include "layer/proxy.h"
 
+#include "layer/handshake.h"
 #include "layer/http_connect.h"
 #include "layer/socks.h"
 
@@ -34,3 +35,33 @@ struct parsed proxy_read_reply(struct proxy_talk *talk, struct bytes reply, stru
                            PROXY_MESSAGE_MAX);
     return parsed;
 }
+
+static bool applies(const struct endpoint *endpoint)
+{
+    return endpoint->options->proxy.kind != PROXY_NONE && !endpoint->listens &&
+           endpoint->address.kind == ADDRESS_HOST;
+}
+
+static bool request(struct handshake *handshake, struct text *message)
+{
+    const struct endpoint *endpoint = handshake->endpoint;
+    struct proxy_talk *talk = handshake->state;
+
+    if (handshake->round == 0)
+        *talk = proxy_begin(&endpoint->options->proxy, &endpoint->address);
+    if (talk->stage != PROXY_DONE)
+        proxy_add_request(talk, message);
+    return talk->stage != PROXY_DONE;
+}
+
+static struct parsed reply(struct handshake *handshake, struct bytes input)
+{
+    return proxy_read_reply(handshake->state, input, &handshake->fault);
+}
+
+const struct layer proxy_layer = {.applies = applies,
+                                  .request = request,
+                                  .reply = reply,
+                                  .message_max = PROXY_MESSAGE_MAX,
+                                  .state_size = sizeof(struct proxy_talk),
+                                  .activity = " before the proxy had answered"};

@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "layer/handshake.h"
+
 #define V1_START "PROXY "
+#define ACTIVITY " before the end of the PROXY header"
 #define MALFORMED "the PROXY header is malformed"
 
 static const char v2_start[12] = {'\r', '\n', '\r', '\n', 0, '\r', '\n', 'Q', 'U', 'I', 'T', '\n'};
@@ -137,3 +140,47 @@ struct parsed proxy_header_parse(struct proxy_header *header, struct bytes input
         return parse_v2(header, input, fault);
     return PARSED_FAIL(fault, "the PROXY header is missing");
 }
+
+static bool is_sent(const struct endpoint *endpoint)
+{
+    return endpoint->options->send_proxy != PROXY_NO_HEADER && !endpoint->is_left;
+}
+
+static bool send_header(struct handshake *handshake, struct text *message)
+{
+    if (handshake->round == 0)
+        proxy_header_add(&handshake->client, handshake->endpoint->options->send_proxy, message);
+    return handshake->round == 0;
+}
+
+const struct layer send_header_layer = {.applies = is_sent,
+                                        .request = send_header,
+                                        .message_max = PROXY_HEADER_MAX,
+                                        .activity = ACTIVITY};
+
+static bool is_required(const struct endpoint *endpoint)
+{
+    return endpoint->options->accept_proxy && endpoint->listens;
+}
+
+static bool await_header(struct handshake *handshake, struct text *message)
+{
+    return handshake->round == 0;
+}
+
+/* Where the header names nobody, the connection speaks for itself. */
+static struct parsed read_header(struct handshake *handshake, struct bytes input)
+{
+    struct proxy_header header;
+    const struct parsed parsed = proxy_header_parse(&header, input, &handshake->fault);
+
+    if (parsed.state == PARSED_WHOLE && ip_is_set(&header.source))
+        handshake->client = header;
+    return parsed;
+}
+
+const struct layer accept_header_layer = {.applies = is_required,
+                                          .request = await_header,
+                                          .reply = read_header,
+                                          .message_max = PROXY_HEADER_MAX,
+                                          .activity = ACTIVITY};

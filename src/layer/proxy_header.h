@@ -1,4 +1,4 @@
-/* The PROXY protocol's header, which tells a server who the client is. No I/O happens here. */
+/* The PROXY protocol's header, which tells a server who the client is. */
 #ifndef LAYER_PROXY_HEADER_H
 #define LAYER_PROXY_HEADER_H
 

@@ -1,4 +1,6 @@
-#include "layer/rate_limit.h"
+/* --rate: limits how fast a stream is read. Bursts are a tenth of a second's worth at most, but a
+ * datagram is never cut: one that exceeds the burst runs up a debt. */
+#include "layer/handshake.h"
 
 struct rate_limit {
     struct stream stream;
@@ -48,17 +50,25 @@ static struct io_result limited_read(struct stream *stream, char *data, size_t s
     return result;
 }
 
-bool rate_limit_wrap(struct stream **stream, uint64_t bytes_per_second, size_t unit)
+static bool applies(const struct endpoint *endpoint)
+{
+    return endpoint->options->rate != UNSET;
+}
+
+static bool begin(struct handshake *handshake)
 {
     static const struct stream_ops ops = {.read = limited_read};
+    const struct rule_options *options = handshake->endpoint->options;
+    struct rate_limit *limit = stream_wrap(&handshake->stream, sizeof *limit, &ops);
 
-    struct rate_limit *limit = stream_wrap(stream, sizeof *limit, &ops);
     if (limit == NULL)
         return false;
-    limit->rate = (double)bytes_per_second;
+    limit->rate = (double)options->rate;
     limit->burst = limit->rate > 10 ? limit->rate / 10 : 1;
     limit->allowance = limit->burst;
-    limit->unit = unit;
+    limit->unit = options->rate_unit;
     limit->updated = clock_now();
     return true;
 }
+
+const struct layer rate_limit_layer = {.applies = applies, .begin = begin};

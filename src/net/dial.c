@@ -74,8 +74,10 @@ static void conclude_attempt(struct dial *dial, size_t index, int error)
         fd_close(fd);
         return;
     }
-    if (is_tcp(dial))
+    if (is_tcp(dial)) {
         sockets_tune_tcp(*fd, dial->request.options);
+        fd_set_resetting(*fd, !dial->request.is_check);
+    }
     if (!is_unix(dial))
         dial->peer = *peer;
     dial->fd = *fd;
@@ -251,7 +253,7 @@ void dial_start(struct dial *dial, struct resolver *resolver, struct dial_reques
                 void (*done)(struct dial *dial))
 {
     *dial = (struct dial){.request = request, .resolver = resolver, .done = done, .fd = -1};
-    timer_init(&dial->timer, resolver->loop->ae, on_time);
+    timer_init(&dial->timer, &resolver->loop->timers, on_time);
     lookup_init(&dial->lookup, &dial->fault, on_answer);
     if (is_unix(dial))
         try_next(dial);

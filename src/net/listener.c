@@ -27,6 +27,7 @@ static bool set_ip_options(int fd, const union ip *ip, struct listener_request r
     if (type == SOCK_STREAM) {
         fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
         sockets_tune_tcp(fd, request.options);
+        fd_set_resetting(fd, true);
         if (ip_is_loopback(ip) && !ip_is_wildcard(ip))
             sockets_tune_loopback(fd);
     }
@@ -70,7 +71,7 @@ static bool open_ip_sockets(struct listener *listener, struct listener_request r
     return listener->count > 0;
 }
 
-static bool open_ip(struct listener *listener, struct listener_request request)
+bool listener_bind_ip(struct listener *listener, struct listener_request request)
 {
     for (int tries = 1; !open_ip_sockets(listener, request); tries++) {
         if (request.address->port != 0 || errno != EADDRINUSE || tries == FREE_PORT_TRIES)
@@ -115,7 +116,7 @@ static bool set_mode(const struct listener *listener, const struct net_options *
            chmod(listener->address.host, (mode_t)options->unix_mode) == 0;
 }
 
-static bool open_unix(struct listener *listener, struct listener_request request)
+bool listener_bind_path(struct listener *listener, struct listener_request request)
 {
     const char *path = request.address->host;
     const int type = address_socket_type(request.address);
@@ -137,7 +138,7 @@ static bool open_unix(struct listener *listener, struct listener_request request
 }
 
 /* The original stays open, so that a rule that was removed can come back. */
-static bool adopt(struct listener *listener, struct listener_request request)
+bool listener_adopt(struct listener *listener, struct listener_request request)
 {
     const int fd = fcntl(request.address->descriptor, F_DUPFD_CLOEXEC, 0);
     const int type = fd >= 0 ? fd_option(fd, SO_TYPE) : -1;
@@ -162,16 +163,13 @@ static bool adopt(struct listener *listener, struct listener_request request)
     return fd_set_nonblocking(fd);
 }
 
-bool listener_open(struct listener *listener, struct listener_request request, struct fault *fault)
+bool listener_open(struct listener *listener, listener_method *method,
+                   struct listener_request request, struct fault *fault)
 {
-    const enum address_kind kind = request.address->kind;
-
     *listener = (struct listener){.address = *request.address};
-    if (kind == ADDRESS_UNIX         ? open_unix(listener, request)
-        : kind == ADDRESS_DESCRIPTOR ? adopt(listener, request)
-                                     : open_ip(listener, request))
+    if (method(listener, request))
         return true;
-    const bool is_idle_socket = kind == ADDRESS_DESCRIPTOR && errno == EINVAL;
+    const bool is_idle_socket = request.address->kind == ADDRESS_DESCRIPTOR && errno == EINVAL;
     fault_record(fault, STATUS_REFUSED, is_idle_socket ? 0 : errno, "can't listen on %s%s",
                  address_name(request.address).text,
                  is_idle_socket ? ": it is not a listening socket" : "");
@@ -216,9 +214,12 @@ int listener_accept(const struct listener *listener, int fd, const struct net_op
     if (client < 0 || !is_tcp(listener))
         return client;
     *peer = ip_unmapped(peer);
-    /* It may have been queued before the listener was tuned. */
-    if (listener->address.kind == ADDRESS_DESCRIPTOR)
+    /* It may have been queued before the listener was tuned. The listener is not made resetting,
+     * since another program may get it next. */
+    if (listener->address.kind == ADDRESS_DESCRIPTOR) {
         sockets_tune_tcp(client, options);
+        fd_set_resetting(client, true);
+    }
     if (!listener->is_loopback && ip_is_loopback(peer))
         sockets_tune_loopback(client);
     return client;

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "io/stream.h"
+#include "io/loop.h"
 #include "net/sockets.h"
 #include "util/address.h"
 
@@ -26,8 +26,13 @@ struct listener_request {
     bool overlaps; /* it may take a port from a listener that is marked by listener_overlap */
 };
 
-/* Replaces a Unix socket that nobody listens on, and touches no other file. */
-bool listener_open(struct listener *listener, struct listener_request request, struct fault *fault);
+/* The ways to get the sockets. Each is false with errno set on failure. A path replaces a socket
+ * that nobody listens on, and no other file. */
+typedef bool listener_method(struct listener *listener, struct listener_request request);
+listener_method listener_bind_ip, listener_bind_path, listener_adopt;
+
+bool listener_open(struct listener *listener, listener_method *method,
+                   struct listener_request request, struct fault *fault);
 
 /* Removes its socket file, if that is still ours. Harmless when closed or zeroed. */
 void listener_close(struct listener *listener);
@@ -48,11 +53,6 @@ bool listener_watch(const struct listener *listener, struct loop *loop, int mask
 static inline struct descriptors listener_sockets(const struct listener *listener)
 {
     return (struct descriptors){listener->fds, listener->count};
-}
-
-static inline enum stream_kind listener_kind(const struct listener *listener)
-{
-    return ip_is_set(&listener->first) ? STREAM_TCP : STREAM_UNIX;
 }
 
 #endif

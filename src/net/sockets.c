@@ -2,6 +2,7 @@
 
 #include <netinet/tcp.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "util/fd.h"
 
@@ -49,6 +50,39 @@ void sockets_tune_tcp(int fd, const struct net_options *options)
         fd_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
         fd_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, (seconds + 2) / 3);
     }
+}
+
+size_t sockets_unacknowledged(int fd, bool is_shut)
+{
+    int size = 0;
+
+#if defined(SO_NWRITE)
+    size = fd_option(fd, SO_NWRITE);
+#elif defined(FIONWRITE)
+    ioctl(fd, FIONWRITE, &size);
+#else
+    /* Linux counts a FIN as a byte, and the peer may delay its acknowledgement. */
+    ioctl(fd, TIOCOUTQ, &size);
+    size -= is_shut;
+#endif
+    return size > 0 ? (size_t)size : 0;
+}
+
+void sockets_start_probing(int fd)
+{
+    sockets_tune_tcp(fd, &(struct net_options){.keepalive = SECOND});
+}
+
+usec sockets_time_unheard(int fd)
+{
+#ifdef __linux__
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0)
+        return usec_min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MILLISECOND;
+#endif
+    return 0;
 }
 
 /* Loopback has no congestion to control, and the pacing timers of BBR would only cost time. */

@@ -25,6 +25,17 @@ bool sockets_prepare(int fd, int family, int type, const struct net_options *opt
 /* No delay for small writes, and keepalive. A listener hands both down to its clients. */
 void sockets_tune_tcp(int fd, const struct net_options *options);
 
+/* The bytes sent on a TCP socket that the peer has not acknowledged. */
+size_t sockets_unacknowledged(int fd, bool is_shut);
+
+/* Sends a keepalive probe as soon as the peer has been silent for a second, and then one each
+ * second, until sockets_tune_tcp. */
+void sockets_start_probing(int fd);
+
+/* The time since the peer last acknowledged anything, such as a probe. 0 where the system doesn't
+ * tell. */
+usec sockets_time_unheard(int fd);
+
 /* For a TCP socket whose packets never leave this host. */
 void sockets_tune_loopback(int fd);
 

@@ -91,12 +91,12 @@ static void on_tick(struct timer *timer)
     schedule(progress);
 }
 
-void progress_start(struct progress *progress, aeEventLoop *ae, struct log *log,
+void progress_start(struct progress *progress, struct timers *timers, struct log *log,
                     const struct counters *counters, uint64_t size)
 {
     *progress =
         (struct progress){.log = log, .counters = counters, .size = size, .started = clock_now()};
-    timer_init(&progress->timer, ae, on_tick);
+    timer_init(&progress->timer, timers, on_tick);
     schedule(progress);
 }
 

@@ -16,7 +16,7 @@ struct progress {
     double rate;
 };
 
-void progress_start(struct progress *progress, aeEventLoop *ae, struct log *log,
+void progress_start(struct progress *progress, struct timers *timers, struct log *log,
                     const struct counters *counters, uint64_t size);
 
 /* Leaves a last line with the average rate. */

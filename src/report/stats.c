@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
-void stats_collect(struct totals *totals, const struct counters *counters)
+void stats_collect(struct totals *totals, const struct service_stats *stats)
 {
-    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        totals->counts[counter] += counters_get(counters, counter);
+    for (size_t i = 0; i < stats->worker_count; i++) {
+        for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+            totals->counts[counter] += counters_get(&stats->counters[i], counter);
+    }
 }
 
 void stats_meter_init(struct stats_meter *meter)

@@ -23,6 +23,13 @@ struct counters {
     char padding[128 - COUNTER_COUNT * sizeof(uint64_t)];
 };
 
+/* What is recorded about the clients of one address. */
+struct service_stats {
+    struct counters *counters; /* one for each worker; the first is the main thread's */
+    size_t worker_count;
+    struct log_limit errors;
+};
+
 struct totals {
     uint64_t counts[COUNTER_COUNT];
 };
@@ -45,7 +52,7 @@ static inline void counters_add(struct counters *counters, enum counter counter,
                           memory_order_relaxed);
 }
 
-void stats_collect(struct totals *totals, const struct counters *counters);
+void stats_collect(struct totals *totals, const struct service_stats *stats);
 void stats_meter_init(struct stats_meter *meter);
 
 /* Logs totals, and rates since the meter's previous report. rule is NULL for the whole process. */

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "connection/prepare.h"
+#include "server/job.h"
 #include "server/privileges.h"
-#include "server/serve.h"
 #include "server/signals.h"
+#include "util/child.h"
 
 struct server {
     const struct server_options *options;
@@ -30,7 +32,7 @@ static void report(struct server *server)
         job->ops->report(job);
         return;
     }
-    stats_collect(&totals, &job->counters);
+    stats_collect(&totals, &(struct service_stats){.counters = &job->counters, .worker_count = 1});
     stats_report(job_log(job), &server->meter, NULL, &totals);
 }
 
@@ -60,7 +62,9 @@ static void on_signal(struct signals *signals, int number)
 
     if (job->is_done)
         return;
-    if (number == SIGUSR1) {
+    if (number == SIGCHLD) {
+        child_reap_all();
+    } else if (number == SIGUSR1) {
         report(server);
     } else if (number == SIGHUP && job->ops->reload != NULL) {
         job->ops->reload(job);
@@ -78,16 +82,16 @@ static bool start(struct server *server)
     const struct server_options *options = server->options;
     struct job *job = server->job;
 
+    stats_meter_init(&server->meter);
+    timer_init(&server->stats, &server->worker.loop.timers, on_stats);
+    timer_init(&server->max_time, &server->worker.loop.timers, on_max_time);
+    job->ops->init(job);
     if (!signals_start(&server->signals, &server->worker.loop, job->ops->reload != NULL, on_signal))
         return FAIL_ERRNO(&job->fault, STATUS_REFUSED, errno, "can't watch for signals");
-    stats_meter_init(&server->meter);
-    timer_init(&server->stats, server->worker.loop.ae, on_stats);
-    timer_init(&server->max_time, server->worker.loop.ae, on_max_time);
-    if (!timer_start(&server->stats, options->stats != UNSET ? options->stats : FOREVER) ||
-        !timer_start(&server->max_time, options->max_time != UNSET
-                                            ? server->started + options->max_time - clock_now()
-                                            : FOREVER))
-        return FAIL_MEMORY(&job->fault);
+    if (options->stats != UNSET)
+        timer_start(&server->stats, options->stats);
+    if (options->max_time != UNSET)
+        timer_start_deadline(&server->max_time, server->started + options->max_time - clock_now());
     return (job->ops->bind == NULL || job->ops->bind(job)) &&
            privileges_drop(options->user, &job->fault) && job->ops->start(job);
 }
@@ -102,36 +106,32 @@ static void run_job(struct server *server, struct fault *fault)
     if (started && !loop_run(&server->worker.loop, &job->is_done,
                              options->workers == 1 ? usec_max(options->busy_poll, 0) : 0))
         fault_record(&job->fault, STATUS_BROKEN, errno, "the event loop failed");
+    timer_stop(&server->stats);
+    timer_stop(&server->max_time);
     job->ops->stop(job);
     if (started && options->stats != UNSET)
         report(server);
     *fault = job->fault;
     job->ops->destroy(job);
+    free(job);
     signals_stop(&server->signals);
 }
 
-static struct job *new_job(struct worker *worker, struct serving_setup setup)
-{
-    const struct rule *first = setup.rules->rules[0];
-
-    if (mode_serves(first->mode))
-        return serving_new(worker, setup);
-    return first->mode == MODE_CHECK ? check_new(worker, first, setup.limit->usable)
-                                     : console_new(worker, first);
-}
-
-static int run_rules(struct serving_setup setup, usec started, struct log *log, struct fault *fault)
+static int run_rules(struct job setup, usec started, struct log *log, struct fault *fault)
 {
     const struct descriptor_limit limit = descriptors_raise();
     struct server server = {.options = setup.options, .started = started};
 
     setup.limit = &limit;
+    setup.worker = &server.worker;
     if (worker_init(&server.worker, 0, log, descriptors_pipes(&limit, 1), fault)) {
-        server.job = new_job(&server.worker, setup);
-        if (server.job != NULL)
+        server.job = calloc(1, setup.ops->size);
+        if (server.job != NULL) {
+            *server.job = setup;
             run_job(&server, fault);
-        else
+        } else {
             fault_record(fault, STATUS_REFUSED, 0, "out of memory");
+        }
     }
     worker_destroy(&server.worker);
     descriptors_restore(&limit);
@@ -144,13 +144,17 @@ int server_run(const struct server_options *options, struct rule_set *rules,
     const usec started = clock_now();
     struct tls_shared shared_tls = {0};
 
-    signals_hold(mode_serves(rules->rules[0]->mode));
+    signals_hold(options->job->reload != NULL);
     const bool is_valid =
         privileges_check(options->user, fault) && prepare_rules(rules, &shared_tls, fault);
     int fatal_signal = 0;
 
     if (is_valid && !options->dry_run)
-        fatal_signal = run_rules((struct serving_setup){options, NULL, rules, loader, &shared_tls},
+        fatal_signal = run_rules((struct job){.ops = options->job,
+                                              .options = options,
+                                              .rules = rules,
+                                              .loader = loader,
+                                              .shared_tls = &shared_tls},
                                  started, log, fault);
     else if (is_valid && !log->options.quiet)
         log_notice(log, "valid", "%zu rule%s valid", rules->count,

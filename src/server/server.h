@@ -8,6 +8,7 @@ enum { SERVER_WORKERS_MAX = 256 };
 
 /* Durations are UNSET unless the user gave them. */
 struct server_options {
+    const struct job_ops *job;
     usec stats;
     usec max_time;
     usec drain;

@@ -4,6 +4,7 @@
 #define SERVER_SERVICE_H
 
 #include "connection/udp_server.h"
+#include "server/acceptor.h"
 #include "server/worker_pool.h"
 #include "util/fd.h"
 
@@ -22,12 +23,13 @@ struct service {
     struct list pause_node;
     struct service_shared *shared;
     struct rule *rule;
-    struct listener listener;
-    struct service_stats *stats;
+    struct acceptor acceptor;
+    struct connection_owner owner;
+    struct admission admission;
     struct udp_server *udp; /* for datagrams */
     struct stats_meter meter;
-    struct timer retry;
     bool is_started;
+    struct counters counters[]; /* one for each worker */
 };
 
 /* Binds, but accepts nobody yet. NULL on failure. */
@@ -49,7 +51,7 @@ void service_retire(struct service *service, bool drains);
 /* Closes its sockets, which ends its datagram flows. */
 void service_close(struct service *service);
 
-/* Once its stats has no clients. */
+/* Once it has no clients. */
 void service_free(struct service *service);
 
 #endif

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "connection/prepare.h"
+#include "connection/listen_hosts.h"
 
 static struct service *service_of(struct list *node)
 {
@@ -33,7 +33,7 @@ void service_table_destroy(struct service_table *table)
 static struct service *claim(struct service_table *table, struct rule *rule)
 {
     LIST_EACH (node, &table->active) {
-        prepare_inherit(rule, service_of(node)->rule);
+        listen_hosts_inherit(rule, service_of(node)->rule);
         if (service_suits(service_of(node), rule)) {
             list_remove(node);
             return service_of(node);
@@ -48,9 +48,9 @@ static bool mark_overlaps(struct service_table *table, const struct rule *rule, 
     bool found = false;
 
     LIST_EACH (node, &table->active) {
-        const struct listener *listener = &service_of(node)->listener;
+        const struct listener *listener = &service_of(node)->acceptor.listener;
 
-        if (listener->address.port == rule->listen.port && rule->hosts.count > 0) {
+        if (listener->address.port == rule->left.address.port && rule->hosts.count > 0) {
             listener_overlap(listener, allowed);
             found = true;
         }
@@ -133,7 +133,7 @@ bool service_table_is_drained(const struct service_table *table)
     if (!table->is_draining)
         return false;
     LIST_EACH (node, &table->active) {
-        if (service_of(node)->stats->clients > 0)
+        if (service_of(node)->admission.clients > 0)
             return false;
     }
     return list_is_empty(&table->retired);
@@ -153,8 +153,8 @@ void service_table_review(struct service_table *table)
 
     shared->budget.is_awaited = true;
     LIST_EACH (node, &table->retired) {
-        if (service_of(node)->stats->clients == 0) {
-            service_stats_collect(service_of(node)->stats, &table->past);
+        if (service_of(node)->admission.clients == 0) {
+            stats_collect(&table->past, &service_of(node)->owner.stats);
             service_free(service_of(node));
         }
     }
@@ -173,17 +173,17 @@ void service_table_report(struct service_table *table, bool per_rule)
     struct totals all = table->past;
 
     LIST_EACH (node, &table->retired)
-        service_stats_collect(service_of(node)->stats, &all);
+        stats_collect(&all, &service_of(node)->owner.stats);
     LIST_EACH (node, &table->active) {
         struct service *service = service_of(node);
         struct totals totals = {{0}};
 
-        service_stats_collect(service->stats, &totals);
+        stats_collect(&totals, &service->owner.stats);
         for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
             all.counts[counter] += totals.counts[counter];
         if (per_rule)
-            stats_report(log, &service->meter, address_name(&service->listener.address).text,
-                         &totals);
+            stats_report(log, &service->meter,
+                         address_name(&service->acceptor.listener.address).text, &totals);
     }
     stats_report(log, &table->meter, NULL, &all);
 }

@@ -87,6 +87,7 @@ bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloa
     bell = signals->pipe[1];
     set_action(SIGTERM, ring_for_the_end, SA_RESTART);
     set_action(SIGUSR1, ring, SA_RESTART);
+    set_action(SIGCHLD, ring, SA_RESTART | SA_NOCLDSTOP);
     catch_unless_ignored(SIGINT);
     if (hangup_reloads)
         set_action(SIGHUP, ring, SA_RESTART);
@@ -102,9 +103,4 @@ void signals_stop(struct signals *signals)
     loop_unwatch(signals->loop, signals->pipe[0]);
     fd_close(&signals->pipe[0]);
     fd_close(&signals->pipe[1]);
-}
-
-void signals_reap_children(void)
-{
-    set_action(SIGCHLD, SIG_DFL, SA_NOCLDWAIT);
 }

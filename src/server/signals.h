@@ -19,15 +19,12 @@ void signals_ignore_write_errors(bool ignore);
 /* Keeps the signals that are requests, and would otherwise be fatal, waiting for signals_start. */
 void signals_hold(bool hangup_reloads);
 
-/* Catches SIGTERM, SIGINT, SIGHUP and SIGUSR1. SIGINT and, unless it means reload, SIGHUP stay
- * ignored if they are. False with errno set on failure. */
+/* Catches SIGTERM, SIGINT, SIGHUP, SIGUSR1 and SIGCHLD. SIGINT and, unless it means reload, SIGHUP
+ * stay ignored if they are. False with errno set on failure. */
 bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,
                    void (*on_signal)(struct signals *signals, int number));
 
 /* Later signals only set signals_ending. Harmless after a failed start. */
 void signals_stop(struct signals *signals);
-
-/* Lets the system reap every child, also those that PID 1 inherits. */
-void signals_reap_children(void);
 
 #endif

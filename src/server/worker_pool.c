@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "connection/session.h"
+#include "connection/connection.h"
 #include "util/thread.h"
 
 struct worker_thread {
@@ -28,7 +28,7 @@ static void stop(struct task *task)
 {
     struct worker_thread *self = CONTAINER_OF(task, struct worker_thread, stop);
 
-    session_end_all(&self->worker);
+    connection_end_all(&self->worker);
     self->is_done = true;
 }
 
@@ -79,7 +79,7 @@ struct worker *worker_pool_pick(struct worker_pool *pool)
 
 void worker_pool_stop(struct worker_pool *pool)
 {
-    session_end_all(pool->main);
+    connection_end_all(pool->main);
     for (size_t i = 0; i < pool->count; i++)
         mailbox_post(pool->threads[i].worker.loop.mailbox, &pool->threads[i].stop);
     for (size_t i = 0; i < pool->count; i++) {

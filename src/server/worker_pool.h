@@ -20,7 +20,7 @@ bool worker_pool_start(struct worker_pool *pool, size_t workers, unsigned pipe_l
 /* The one with the fewest clients. */
 struct worker *worker_pool_pick(struct worker_pool *pool);
 
-/* Ends all sessions, and waits for the threads. */
+/* Ends all connections, and waits for the threads. */
 void worker_pool_stop(struct worker_pool *pool);
 
 #endif

@@ -102,6 +102,7 @@ static struct io_result datagram_read(struct stream *stream, char *data, size_t 
         self->pending = self->pending->next;
         skip_strangers(self);
     }
+    stream->had_traffic = true;
     result.more = self->pending != NULL || stream->error != 0;
     return result;
 }
@@ -168,7 +169,8 @@ static struct datagram_stream *create(struct loop *loop, struct descriptors sock
                                           .explain = datagram_explain,
                                           .descriptors = datagram_descriptors,
                                           .close = datagram_close};
-    struct datagram_stream *self = stream_new(sizeof *self, &ops, sockets.fds[0], STREAM_DATAGRAM);
+    struct datagram_stream *self =
+        stream_new(sizeof *self, &ops, sockets.fds[0], STREAM_DUPLEX | STREAM_MESSAGES);
 
     if (self == NULL)
         return NULL;
@@ -204,10 +206,21 @@ struct stream *datagram_stream_listening(struct loop *loop, struct descriptors s
     return &self->stream;
 }
 
-const union ip *datagram_stream_accept(struct stream *stream)
+bool datagram_stream_accept(struct stream *stream, union ip *sender)
 {
     struct datagram_stream *self = self_of(stream);
 
     receive(self);
-    return self->has_peer ? &self->peer.peer.ip : NULL;
+    *sender = self->peer.peer.ip;
+    return self->has_peer;
+}
+
+struct datagram_socket datagram_stream_detach(struct stream **stream)
+{
+    struct datagram_stream *self = self_of(stream_base(*stream));
+    const struct datagram_socket socket = self->sockets[0];
+
+    self->stream.fd = -1;
+    stream_close(stream, false);
+    return socket;
 }

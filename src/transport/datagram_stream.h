@@ -1,4 +1,4 @@
-/* Datagram sockets as a stream, for the modes that join them to stdin and stdout. Writes are cut
+/* Datagram sockets as a stream, to join them to stdin and stdout. Writes are cut
  * into datagrams, reads give whole datagrams, and there is no EOF. */
 #ifndef TRANSPORT_DATAGRAM_STREAM_H
 #define TRANSPORT_DATAGRAM_STREAM_H
@@ -26,8 +26,11 @@ struct stream *datagram_stream_connected(struct loop *loop, int fd,
 struct stream *datagram_stream_listening(struct loop *loop, struct descriptors sockets,
                                          struct datagram_stream_options options);
 
-/* The first sender, whose datagram is kept for the next read; NULL while there is none. Only for
- * a listening stream that no layer wraps. It can't be written to before. */
-const union ip *datagram_stream_accept(struct stream *stream);
+/* False while there is no first sender. Its datagram is kept for the next read. Only for a
+ * listening stream that no layer wraps, which can't be written to before. */
+bool datagram_stream_accept(struct stream *stream, union ip *sender);
+
+/* Frees a connected stream, and returns its socket for use in batches. */
+struct datagram_socket datagram_stream_detach(struct stream **stream);
 
 #endif

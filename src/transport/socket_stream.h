@@ -4,10 +4,10 @@
 
 #include "io/stream.h"
 
-/* Takes over the non-blocking fd. When memory is short it resets it and returns NULL. */
-struct stream *socket_stream_new(int fd, enum stream_kind kind);
-
-/* Reads without consuming. Only for a stream that no layer wraps. */
-struct io_result socket_stream_peek(struct stream *stream, char *data, size_t size);
+/* Takes over the non-blocking fd. When memory is short it resets it and returns NULL.
+ *
+ * A TCP socket comes set to reset its peer when it is closed (fd_set_resetting). The stream lifts
+ * that once it is complete, so that not even SIGKILL makes a part look like the whole. */
+struct stream *socket_stream_new(int fd, bool is_tcp);
 
 #endif

@@ -1,13 +1,13 @@
-/* Stdin and stdout as streams. */
+/* Stdin and stdout as streams. Each is NULL with errno set on failure. */
 #ifndef TRANSPORT_STDIO_STREAM_H
 #define TRANSPORT_STDIO_STREAM_H
 
 #include "io/stream.h"
 
-/* Borrows the open file. Its shutdown is stdio_fd_end_output. NULL when memory is short. */
-struct stream *stdio_stream_new(struct stdio_fd *file);
+/* From the given offset on, unless that is UNSET, a file is copied and not spliced. */
+struct stream *stdio_stream_input(off_t copies_from);
 
-/* For the stream of a regular file: from this offset on it is copied, and not spliced. */
-void stdio_stream_copy_from(struct stream *stream, off_t offset);
+/* With `stays_open`, the end of a connection is not the end of stdout. */
+struct stream *stdio_stream_output(bool stays_open);
 
 #endif

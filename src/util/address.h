@@ -12,6 +12,9 @@ enum address_kind {
     ADDRESS_BARE_PORT, /* listens everywhere, unless that would publish something private */
     ADDRESS_UNIX,
     ADDRESS_DESCRIPTOR,
+    ADDRESS_STDIO,
+    ADDRESS_COMMAND,
+    ADDRESS_ECHO,
 };
 
 enum protocol { PROTOCOL_STREAM, PROTOCOL_TLS, PROTOCOL_DATAGRAM };

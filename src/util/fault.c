@@ -20,6 +20,7 @@ void fault_record(struct fault *fault, enum status status, int error, const char
         text_add(&text, "%s%s", text.length > 0 ? ": " : "", strerror(error));
     fault->status = status;
     fault->error = error;
+    fault->cause_at = 0;
 }
 
 void fault_add_context(struct fault *fault, const char *format, ...)
@@ -32,7 +33,9 @@ void fault_add_context(struct fault *fault, const char *format, ...)
     text_add_list(&text, format, arguments);
     va_end(arguments);
     text.capacity = sizeof fault->text;
-    text_add(&text, ": %s", cause.text);
+    text_add(&text, ": ");
+    fault->cause_at = text.length;
+    text_add(&text, "%s", cause.text);
 }
 
 struct text fault_text(struct fault *fault)

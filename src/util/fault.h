@@ -3,6 +3,7 @@
 #define UTIL_FAULT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
@@ -19,7 +20,8 @@ enum status {
 
 struct fault {
     enum status status;
-    int error; /* the errno behind it, or 0 */
+    int error;       /* the errno behind it, or 0 */
+    size_t cause_at; /* where the text goes on after its outermost context */
     char text[640];
 };
 
@@ -29,6 +31,21 @@ void fault_record(struct fault *fault, enum status status, int error, const char
 
 /* Puts a context and ": " in front of the text. */
 void fault_add_context(struct fault *fault, const char *format, ...) PRINTF_LIKE(2);
+
+/* The text without its outermost context. */
+static inline const char *fault_cause(const struct fault *fault)
+{
+    return fault->text + fault->cause_at;
+}
+
+/* No failure, and no text. */
+static inline void fault_clear(struct fault *fault)
+{
+    fault->status = STATUS_OK;
+    fault->error = 0;
+    fault->cause_at = 0;
+    fault->text[0] = '\0';
+}
 
 struct text;
 

@@ -116,11 +116,16 @@ void fd_close(int *fd)
     errno = error;
 }
 
+void fd_set_resetting(int fd, bool resets)
+{
+    const struct linger linger = {.l_onoff = resets, .l_linger = 0};
+
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+}
+
 void fd_reset(int *fd)
 {
-    const struct linger at_once = {.l_onoff = 1, .l_linger = 0};
-
-    setsockopt(*fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    fd_set_resetting(*fd, true);
     fd_close(fd);
 }
 

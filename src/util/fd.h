@@ -33,6 +33,9 @@ int fd_unread(int fd);
 /* Closes *fd unless it is -1, sets it to -1, and leaves errno alone. */
 void fd_close(int *fd);
 
+/* Whether closing the TCP socket resets its peer, also when the process is killed. */
+void fd_set_resetting(int fd, bool resets);
+
 /* As fd_close, but the peer of a TCP socket gets a reset. */
 void fd_reset(int *fd);
 

@@ -14,7 +14,7 @@ struct io_thread {
     int fd;
     int pair;
     atomic_int error;
-    atomic_bool has_read;
+    atomic_bool holds_input;
     atomic_uint references;
     char chunk[CHUNK];
 };
@@ -44,39 +44,40 @@ static bool is_in_background(int fd, int error)
     return foreground > 0 && foreground != getpgrp();
 }
 
-static void *finish(struct io_thread *io_thread, int error)
+static void *finish(struct io_thread *thread, int error)
 {
-    io_thread->error = error;
+    thread->error = error;
     /* Only a close frees the queue, without which select never finds the owner's end writable. */
-    fd_close(&io_thread->pair);
-    io_thread_release(io_thread);
+    fd_close(&thread->pair);
+    io_thread_release(thread);
     return NULL;
 }
 
 static void *copy_input(void *data)
 {
-    struct io_thread *io_thread = data;
+    struct io_thread *thread = data;
 
     for (;;) {
-        fd_poll(io_thread->fd, POLLIN, -1);
-        io_thread->has_read = true;
-        const ssize_t size = read(io_thread->fd, io_thread->chunk, CHUNK);
+        thread->holds_input = false;
+        fd_poll(thread->fd, POLLIN, -1);
+        thread->holds_input = true;
+        const ssize_t size = read(thread->fd, thread->chunk, CHUNK);
         const int error = errno;
 
-        if (size == 0 || (size > 0 && !write_all(io_thread->pair, io_thread->chunk, (size_t)size)))
-            return finish(io_thread, 0);
+        if (size == 0 || (size > 0 && !write_all(thread->pair, thread->chunk, (size_t)size)))
+            return finish(thread, 0);
         if (size > 0 || fd_would_block(error))
             continue;
-        if (!is_in_background(io_thread->fd, error))
-            return finish(io_thread, error);
+        if (!is_in_background(thread->fd, error))
+            return finish(thread, error);
         poll(NULL, 0, BACKGROUND_RETRY_MS);
     }
 }
 
 /* False if the reader of the descriptor left while there was nothing to write. */
-static bool await_output(const struct io_thread *io_thread)
+static bool await_output(const struct io_thread *thread)
 {
-    struct pollfd entries[] = {{.fd = io_thread->pair, .events = POLLIN}, {.fd = io_thread->fd}};
+    struct pollfd entries[] = {{.fd = thread->pair, .events = POLLIN}, {.fd = thread->fd}};
 
     poll(entries, 2, -1);
     return entries[0].revents != 0 || !(entries[1].revents & (POLLERR | POLLHUP));
@@ -84,58 +85,58 @@ static bool await_output(const struct io_thread *io_thread)
 
 static void *copy_output(void *data)
 {
-    struct io_thread *io_thread = data;
+    struct io_thread *thread = data;
     ssize_t size = 0;
 
     do {
         /* Once the reader has left the owner's writes fail; any that slipped in is still read, and
          * fails. */
-        if (!await_output(io_thread)) {
-            if (fd_unread(io_thread->fd) > 0)
-                return finish(io_thread, EPIPE);
-            shutdown(io_thread->pair, SHUT_RD);
+        if (!await_output(thread)) {
+            if (fd_unread(thread->fd) > 0)
+                return finish(thread, EPIPE);
+            shutdown(thread->pair, SHUT_RD);
         }
-        size = read(io_thread->pair, io_thread->chunk, CHUNK);
-        if (size > 0 && !write_all(io_thread->fd, io_thread->chunk, (size_t)size))
-            return finish(io_thread, errno);
+        size = read(thread->pair, thread->chunk, CHUNK);
+        if (size > 0 && !write_all(thread->fd, thread->chunk, (size_t)size))
+            return finish(thread, errno);
     } while (size > 0);
-    if (io_thread->fd != STDERR_FILENO)
-        fd_point_at_null(io_thread->fd);
-    return finish(io_thread, 0);
+    if (thread->fd != STDERR_FILENO)
+        fd_point_at_null(thread->fd);
+    return finish(thread, 0);
 }
 
 struct io_thread *io_thread_start(int fd, bool writes, int *ours)
 {
-    struct io_thread *io_thread = calloc(1, sizeof *io_thread);
+    struct io_thread *thread = calloc(1, sizeof *thread);
     int ends[2] = {-1, -1};
 
-    if (io_thread != NULL && fd_socketpair(ends) && fd_set_nonblocking(ends[0])) {
-        io_thread->fd = fd;
-        io_thread->pair = ends[1];
-        io_thread->references = 2;
+    if (thread != NULL && fd_socketpair(ends) && fd_set_nonblocking(ends[0])) {
+        thread->fd = fd;
+        thread->pair = ends[1];
+        thread->references = 2;
         *ours = ends[0];
-        if (thread_start(NULL, writes ? copy_output : copy_input, io_thread))
-            return io_thread;
+        if (thread_start(NULL, writes ? copy_output : copy_input, thread))
+            return thread;
     }
     *ours = -1;
     fd_close(&ends[0]);
     fd_close(&ends[1]);
-    free(io_thread);
+    free(thread);
     return NULL;
 }
 
-int io_thread_error(const struct io_thread *io_thread)
+int io_thread_error(const struct io_thread *thread)
 {
-    return io_thread->error;
+    return thread->error;
 }
 
-bool io_thread_has_read(const struct io_thread *io_thread)
+bool io_thread_holds_input(const struct io_thread *thread)
 {
-    return io_thread->has_read;
+    return thread->holds_input;
 }
 
-void io_thread_release(struct io_thread *io_thread)
+void io_thread_release(struct io_thread *thread)
 {
-    if (--io_thread->references == 0)
-        free(io_thread);
+    if (--thread->references == 0)
+        free(thread);
 }

@@ -13,12 +13,12 @@ struct io_thread;
 struct io_thread *io_thread_start(int fd, bool writes, int *ours);
 
 /* The errno that stopped the thread, or 0. */
-int io_thread_error(const struct io_thread *io_thread);
+int io_thread_error(const struct io_thread *thread);
 
-/* Whether a reading thread has ever found input, which may still be on its way to the pair. */
-bool io_thread_has_read(const struct io_thread *io_thread);
+/* Whether a reading thread has found input that is still on its way to the pair. */
+bool io_thread_holds_input(const struct io_thread *thread);
 
 /* Does not wait for the thread. */
-void io_thread_release(struct io_thread *io_thread);
+void io_thread_release(struct io_thread *thread);
 
 #endif

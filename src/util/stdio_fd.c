@@ -105,10 +105,12 @@ ssize_t stdio_fd_write(const struct stdio_fd *file, const void *data, size_t siz
     return check_io_thread(file, write(file->fd, data, size));
 }
 
+/* Input moves through the three places in the order in which they are asked. */
 bool stdio_fd_has_input(const struct stdio_fd *file)
 {
     return fd_poll(file->original, POLLIN, 0) != 0 ||
-           (file->io_thread != NULL && io_thread_has_read(file->io_thread));
+           (file->io_thread != NULL &&
+            (io_thread_holds_input(file->io_thread) || fd_poll(file->fd, POLLIN, 0) != 0));
 }
 
 /* Some file systems report a failed write only at a close, which dup2 would hide. */
@@ -128,10 +130,10 @@ bool stdio_fd_end_output(struct stdio_fd *file)
 
     if (file->fd < 0)
         return true;
-    if (file->way == STDIO_FD_FILE || file->way == STDIO_FD_REOPENED)
+    if (file->way != STDIO_FD_THREAD)
         return close_output(file);
     shutdown(file->fd, SHUT_WR);
-    return file->way == STDIO_FD_SOCKET || check_io_thread(file, read(file->fd, &nothing, 1)) == 0;
+    return check_io_thread(file, read(file->fd, &nothing, 1)) == 0;
 }
 
 void stdio_fd_close(struct stdio_fd *file)

@@ -34,11 +34,12 @@ bool stdio_fd_open(struct stdio_fd *file, int original);
 ssize_t stdio_fd_read(const struct stdio_fd *file, void *data, size_t size);
 ssize_t stdio_fd_write(const struct stdio_fd *file, const void *data, size_t size);
 
-/* Whether a read would find data or EOF. An I/O thread counts once it has ever found either. */
+/* Whether a read would find data or EOF, now or in a moment. */
 bool stdio_fd_has_input(const struct stdio_fd *file);
 
-/* Lets the reader see EOF. Fails with EAGAIN while an I/O thread still has bytes to write: call
- * again once fd is readable. May close fd, and then sets it to -1. */
+/* Closes our hold on the output, so that its reader sees EOF unless another process writes to it
+ * too. Fails with EAGAIN while an I/O thread still has bytes to write: call again once fd is
+ * readable. May close fd, and then sets it to -1. */
 bool stdio_fd_end_output(struct stdio_fd *file);
 
 /* Leaves the original open. */

@@ -1,4 +1,5 @@
-/* What the modes rely on in every rule that is accepted. Rules are parsed here, never run. */
+/* What connections and checks rely on in every rule that is accepted. Rules are parsed here, never
+ * run. */
 #ifndef FUZZ_RULES_H
 #define FUZZ_RULES_H
 
@@ -27,19 +28,33 @@ static inline void check_proxy(const struct proxy_options *proxy)
                 (proxy->kind == PROXY_SOCKS4 || proxy->password != NULL));
 }
 
-static inline void check_targets(const struct rule *rule)
+static inline void check_endpoint(const struct endpoint *endpoint)
 {
-    const size_t most = rule->mode == MODE_CHECK   ? SIZE_MAX
-                        : rule->mode == MODE_RELAY ? RULE_TARGETS_MAX
-                                                   : rule->mode == MODE_CONNECT;
+    const enum address_kind kind = endpoint->address.kind;
 
-    REQUIRE(rule->target_count <= most && (rule->target_count > 0 || most == 0));
+    REQUIRE(endpoint->transport != NULL);
+    REQUIRE(endpoint->listens ? endpoint->transport->listen != NULL
+                              : endpoint->transport->open != NULL);
+    REQUIRE((endpoint->command != NULL) == (kind == ADDRESS_COMMAND));
+    if (endpoint->transport->name == NULL)
+        check_address(&endpoint->address, endpoint->listens      ? ROLE_LISTENING
+                                          : endpoint->is_checked ? ROLE_CHECKED
+                                                                 : ROLE_TARGET);
+}
+
+static inline void check_sides(const struct rule *rule)
+{
+    const bool is_check = rule->left.transport == NULL;
+
+    REQUIRE(rule->target_count > 0 && (is_check || rule->target_count <= RULE_TARGETS_MAX));
+    if (!is_check)
+        check_endpoint(&rule->left);
     for (size_t i = 0; i < rule->target_count; i++) {
-        const struct address *target = &rule->targets[i].address;
+        const struct endpoint *target = &rule->targets[i];
 
-        check_address(target, rule->mode == MODE_CHECK ? ROLE_CHECKED : ROLE_TARGET);
-        if (rule->mode == MODE_RELAY)
-            REQUIRE(address_is_datagram(target) == address_is_datagram(&rule->listen));
+        check_endpoint(target);
+        if (!is_check && target->transport->name == NULL)
+            REQUIRE(target->transport->keeps_messages == rule->left.transport->keeps_messages);
     }
 }
 
@@ -47,11 +62,8 @@ static inline void check_rule(const struct rule *rule)
 {
     const struct bytes expect = rule->options.expect;
 
-    if (mode_listens(rule->mode))
-        check_address(&rule->listen, ROLE_LISTENING);
-    check_targets(rule);
+    check_sides(rule);
     check_proxy(&rule->options.proxy);
-    REQUIRE(rule->mode == MODE_CHECK || (rule->command != NULL) == (rule->mode == MODE_EXEC));
     REQUIRE(rule->command == NULL || rule->command[0] != NULL);
     REQUIRE(expect.data == NULL || (expect.size > 0 && expect.size <= MATCHER_PATTERN_MAX));
     REQUIRE(rule->options.rate == UNSET || rule->options.rate > 0);

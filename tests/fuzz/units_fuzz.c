@@ -2,8 +2,10 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "cli/literals.h"
 #include "cli/units.h"
 #include "fuzz.h"
+#include "util/number.h"
 
 static void check_number(const char *word, int base, const char *digits, int64_t max)
 {
@@ -13,7 +15,7 @@ static void check_number(const char *word, int base, const char *digits, int64_t
     const long long expected = strtoll(word, NULL, base);
     const bool is_valid =
         word[0] != '\0' && word[strspn(word, digits)] == '\0' && errno == 0 && expected <= max;
-    REQUIRE(units_number(word, base, max, &value) == is_valid);
+    REQUIRE(number_parse(word, base, max, &value) == is_valid);
     REQUIRE(!is_valid || value == expected);
 }
 
@@ -43,11 +45,11 @@ static void check_network(const char *word)
     struct network copy;
     char name[sizeof(struct ip_name) + 16];
 
-    if (!units_network(word, &network))
+    if (!literal_network(word, &network))
         return;
     REQUIRE(network.prefix_bits <= 8 * ip_raw(&network.base).size);
     snprintf(name, sizeof name, "%s/%u", ip_host(&network.base).text, network.prefix_bits);
-    REQUIRE(units_network(name, &copy));
+    REQUIRE(literal_network(name, &copy));
     REQUIRE(ip_equal(&copy.base, &network.base) && copy.prefix_bits == network.prefix_bits);
 }
 
@@ -55,7 +57,7 @@ static void check_pin(const char *word)
 {
     struct tls_pin pin = {0};
 
-    if (!units_pin(word, &pin))
+    if (!literal_pin(word, &pin))
         return;
     word = strchr(word, ':') + 1;
     for (size_t i = 0; i < TLS_PIN_SIZE; i++, word += 2) {
@@ -73,7 +75,7 @@ static void check_unescape(struct bytes input, const char *word)
     char *copy = string_of(input);
     struct bytes text;
 
-    if (!units_unescape(copy, &text))
+    if (!literal_unescape(copy, &text))
         REQUIRE(strchr(word, '\\') != NULL && strcmp(copy, word) == 0);
     else if (strchr(word, '\\') != NULL)
         REQUIRE(text.size > 0 && text.size < strlen(word));
@@ -94,7 +96,7 @@ static void check_any_bytes_can_be_written(struct bytes input)
 
         text_add(&escaped, isalnum(byte) ? "%c" : byte == '\\' ? "\\%c" : "\\x%02X", byte);
     }
-    REQUIRE(units_unescape(buffer, &text));
+    REQUIRE(literal_unescape(buffer, &text));
     REQUIRE(text.size == input.size && memcmp(text.data, input.data, text.size) == 0);
 }
 
@@ -108,7 +110,7 @@ static void fuzz(struct bytes input)
     check_number(word, 16, "0123456789abcdefABCDEF", UINT8_MAX);
     check_quantity(word, units_duration);
     check_quantity(word, units_size);
-    REQUIRE(!units_tos(word, &tos) || (tos >= 0 && tos <= UINT8_MAX));
+    REQUIRE(!literal_tos(word, &tos) || (tos >= 0 && tos <= UINT8_MAX));
     check_network(word);
     check_pin(word);
     check_unescape(input, word);

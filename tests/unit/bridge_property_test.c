@@ -14,6 +14,7 @@ enum {
     BRIDGES_PER_LOOP = 4, /* so that each inherits the pool of the one before */
     MESSAGE_MAX = 600 * 1024,
     TURNS_MAX = 50000,
+    SOCKET = STREAM_DUPLEX | STREAM_TCP_LINK | STREAM_DISCARDS,
 };
 
 #define IDLE_TIMEOUT (3 * SECOND)
@@ -32,7 +33,7 @@ enum mishap {
 
 static char noise[2 * MESSAGE_MAX];
 
-/* The roles of bridge_join. In a relay the sink is the source, and in an echo all are one. */
+/* The roles of bridge_start. In a relay the sink is the source, and in an echo all are one. */
 static struct trial {
     struct peer peers[3];
     struct peer *client, *sink, *source;
@@ -44,7 +45,7 @@ static struct trial {
     struct counters counters;
     struct bridge *bridge; /* NULL once it has ended */
     enum bridge_reason reason;
-    bool aborted;
+    struct bridge_policy policy;
 } trial;
 
 /* The receiver of what the victim sends. */
@@ -62,17 +63,16 @@ static size_t random_size(void)
     return below(bounds[below(COUNT(bounds))]);
 }
 
-static struct peer *make_peer(size_t index, enum stream_kind kind, size_t size, size_t window)
+static struct peer *make_peer(size_t index, unsigned abilities, size_t size, size_t window)
 {
     struct peer *peer = &trial.peers[index];
     int ends[2];
 
-    *peer = (struct peer){.stream = {.ops = &peer_ops, .kind = kind},
+    *peer = (struct peer){.stream = {.ops = &peer_ops, .abilities = abilities},
                           .window = window + below(window * (one_in(2) ? 2 : 16)),
-                          .is_layered = kind == STREAM_TCP && one_in(3),
+                          .is_layered = abilities == SOCKET && one_in(3),
                           .message = noise + below(MESSAGE_MAX),
                           .size = size};
-    peer->ends_bare = peer->is_layered && one_in(4);
     peer->stream.splices = !peer->is_layered;
     CHECK(fd_pipe(ends) && ends[1] < FAKE_DESCRIPTORS);
     peer->reader = ends[0];
@@ -86,15 +86,15 @@ static void make_peers(void)
     const size_t down = one_in(2) ? up : random_size();
     const size_t window = 1 + (up + down) / 32;
 
-    trial.client = make_peer(0, STREAM_TCP, up, window);
+    trial.client = make_peer(0, SOCKET, up, window);
     trial.sink = trial.client;
     trial.source = trial.client;
     if (trial.shape == SHAPE_RELAY) {
-        trial.sink = make_peer(1, STREAM_TCP, down, window);
+        trial.sink = make_peer(1, SOCKET, down, window);
         trial.source = trial.sink;
     } else if (trial.shape == SHAPE_STDIO) {
-        trial.sink = make_peer(1, STREAM_PIPE_OUT, 0, window);
-        trial.source = make_peer(2, STREAM_ONE_WAY, down, window);
+        trial.sink = make_peer(1, STREAM_SHOWS_READER_LEFT, 0, window);
+        trial.source = make_peer(2, 0, down, window);
     }
     trial.client->origin = trial.source;
     trial.sink->origin = trial.client;
@@ -109,7 +109,7 @@ static void choose_manner(void)
 
     if (trial.shape == SHAPE_ECHO)
         return;
-    if (trial.mishap == MISHAP_RESET && stream_is_connection(&trial.victim->stream) && one_in(3))
+    if (trial.mishap == MISHAP_RESET && trial.victim->stream.abilities == SOCKET && one_in(3))
         survivor->manner = MANNER_NEVER_ENDS;
     else if (one_in(2) && !peer->is_layered)
         peer->manner = MANNER_WRITES_FIRST;
@@ -117,29 +117,37 @@ static void choose_manner(void)
         peer->manner = one_in(2) ? MANNER_ANSWERS_EOF : MANNER_ENDS_LATE;
 }
 
-static void on_end(struct bridge *bridge, enum bridge_reason reason, bool abort)
+static void on_end(struct bridge *bridge, enum bridge_reason reason)
 {
     CHECK(bridge == trial.bridge);
     free(bridge);
     trial.bridge = NULL;
     trial.reason = reason;
-    trial.aborted = abort;
+}
+
+static usec review(struct bridge *bridge)
+{
+    if (trial.has_struck)
+        bridge_finish(bridge);
+    return 5 * MILLISECOND;
 }
 
 static void start_bridge(struct loop *loop)
 {
-    static const struct bridge_hooks serving = {.on_end = on_end};
-    static const struct bridge_hooks confirming = {.on_end = on_end, .confirms_delivery = true};
+    static const struct bridge_hooks staying = {.on_end = on_end};
+    static const struct bridge_hooks leaving = {.review = review, .on_end = on_end};
+    const bool idles = trial.mishap == MISHAP_FREEZE || (trial.mishap != MISHAP_RESET && one_in(3));
+    const bool echoes = trial.shape == SHAPE_ECHO;
 
+    trial.policy = (struct bridge_policy){.idle_timeout = idles ? IDLE_TIMEOUT : FOREVER,
+                                          .reset_patience = FOREVER,
+                                          .lets_peer_leave = trial.shape == SHAPE_STDIO};
     trial.bridge = malloc(sizeof *trial.bridge);
     CHECK(trial.bridge != NULL);
-    bridge_init(trial.bridge, loop, trial.shape == SHAPE_STDIO ? &confirming : &serving,
-                &trial.counters);
-    bridge_join(trial.bridge, &trial.client->stream, &trial.sink->stream,
-                trial.shape == SHAPE_ECHO ? NULL : &trial.source->stream);
-    if (trial.mishap == MISHAP_FREEZE || (trial.mishap != MISHAP_RESET && one_in(3)))
-        trial.bridge->idle_timeout = IDLE_TIMEOUT;
-    bridge_start(trial.bridge);
+    bridge_init(trial.bridge, loop, trial.mishap == MISHAP_FINISH ? &leaving : &staying,
+                &trial.policy, &trial.counters);
+    bridge_start(trial.bridge, &trial.client->stream, echoes ? NULL : &trial.sink->stream,
+                 echoes ? NULL : &trial.source->stream);
 }
 
 /* Running. */
@@ -175,11 +183,9 @@ static void strike(void)
     case MISHAP_FINISH:
         if (one_in(8))
             cause_shortage();
-        if (!bridge_finish(trial.bridge))
-            bridge_stop(trial.bridge, BRIDGE_BROKEN, true);
         break;
     case MISHAP_STOP:
-        bridge_stop(trial.bridge, BRIDGE_STOPPED, true);
+        bridge_stop(trial.bridge, BRIDGE_STOPPED);
         break;
     }
 }
@@ -207,7 +213,7 @@ static void check_borrows_only_while_bytes_wait(const struct pump *pump)
 static void take_turn(struct loop *loop)
 {
     const bool peers_moved = move_peers();
-    const bool is_busy = aeProcessEvents(loop->ae, AE_ALL_EVENTS) > 0 || peers_moved;
+    const bool is_busy = loop_turn(loop, AE_ALL_EVENTS) > 0 || peers_moved;
 
     if (!is_busy && kernel.sleep_ms < 0 && trial.has_struck)
         FAIL_TEST("the bridge sleeps for ever");
@@ -235,10 +241,9 @@ static void run_to_the_end(struct loop *loop)
 
 /* Judging. */
 
-/* A socket that is closed while input is still to come loses what is unacknowledged. */
+/* A socket that is closed may lose what is unacknowledged. */
 static void check_delivered(struct peer *peer)
 {
-    const bool closes_cleanly = peer->has_ended && peer->taken == peer->size;
     const bool was_cut_short =
         trial.mishap == MISHAP_FINISH || (trial.shape == SHAPE_STDIO && trial.victim->is_reset);
 
@@ -247,8 +252,7 @@ static void check_delivered(struct peer *peer)
     if (trial.shape == SHAPE_STDIO)
         CHECK_EQ(peer->written, peer->origin->taken);
     CHECK_EQ(peer->flushed, peer->written);
-    if (trial.shape == SHAPE_STDIO || !closes_cleanly)
-        CHECK_EQ(peer_unsent(&peer->stream), 0);
+    CHECK_EQ(peer_unsent(&peer->stream), 0);
 }
 
 /* What a connection sent before its reset reaches the other side before ours does. */
@@ -256,7 +260,7 @@ static void check_draining(void)
 {
     struct peer *survivor = bystander();
 
-    if (survivor == trial.victim || !stream_is_connection(&trial.victim->stream))
+    if (survivor == trial.victim || trial.victim->stream.abilities != SOCKET)
         return;
     CHECK_EQ(survivor->flushed, trial.victim->arrived);
     CHECK_EQ(peer_unsent(&survivor->stream), 0);
@@ -266,12 +270,10 @@ static void check_outcome(void)
 {
     switch (trial.reason) {
     case BRIDGE_DONE:
-        CHECK(!trial.aborted);
         check_delivered(trial.client);
         check_delivered(trial.sink);
         break;
     case BRIDGE_BROKEN:
-        CHECK(trial.aborted);
         CHECK(trial.mishap == MISHAP_RESET || trial.mishap == MISHAP_TWO_RESETS ||
               trial.had_shortage);
         if (trial.mishap == MISHAP_RESET)
@@ -279,8 +281,6 @@ static void check_outcome(void)
         break;
     case BRIDGE_IDLE:
         CHECK_EQ(trial.mishap, MISHAP_FREEZE);
-        CHECK(trial.aborted || (trial.client->written == trial.source->taken &&
-                                trial.sink->written == trial.client->taken));
         break;
     case BRIDGE_STOPPED:
         CHECK_EQ(trial.mishap, MISHAP_STOP);
@@ -305,8 +305,7 @@ static void close_peers(void)
 /* The pool's timer stops once it has let go of everything; any other would be the bridge's. */
 static void check_nothing_is_left(struct loop *loop)
 {
-    for (int turns = 0; aeProcessEvents(loop->ae, AE_ALL_EVENTS) > 0 || kernel.sleep_ms >= 0;
-         turns++) {
+    for (int turns = 0; loop_turn(loop, AE_ALL_EVENTS) > 0 || kernel.sleep_ms >= 0; turns++) {
         CHECK(turns < 10);
         clock_ms += kernel.sleep_ms;
     }

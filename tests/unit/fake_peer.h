@@ -36,7 +36,6 @@ struct peer {
     enum manner manner;
     size_t window;   /* the size of each of the two queues */
     bool is_layered; /* it buffers both ways and waits for odd things, as TLS and --rate do */
-    bool ends_bare;
 
     /* From the peer: size >= arrived >= pulled (into the layer) >= taken (by us). */
     const char *message;
@@ -116,7 +115,8 @@ static inline void peer_reset(struct peer *peer)
 static inline int peer_readiness(const struct peer *peer)
 {
     const bool has_news = peer->arrived > peer->pulled || peer->has_ended;
-    const bool readable = peer->is_reset || (has_news && peer->stream.kind != STREAM_PIPE_OUT);
+    const bool readable =
+        peer->is_reset || (has_news && !stream_can(&peer->stream, STREAM_SHOWS_READER_LEFT));
 
     return (readable ? AE_READABLE : AE_NONE) |
            (peer->is_reset || peer_room(peer) > 0 ? AE_WRITABLE : AE_NONE);
@@ -142,7 +142,7 @@ static inline struct io_result read_nothing(struct peer *peer)
         return report_reset(peer);
     if (!peer->has_ended)
         return io_state(IO_WANT_READ);
-    return io_state(peer->ends_bare ? IO_BARE_EOF : IO_EOF);
+    return io_state(IO_EOF);
 }
 
 static inline struct io_result peer_read(struct stream *stream, char *data, size_t size)
@@ -202,17 +202,16 @@ static inline size_t peer_unsent(struct stream *stream)
 {
     const struct peer *peer = peer_of(stream);
 
-    return stream_is_connection(stream) ? peer->written - peer->acknowledged : 0;
+    return stream_can(stream, STREAM_TCP_LINK) ? peer->written - peer->acknowledged : 0;
 }
 
-/* A clean end must mean all of it, and be vouched for only as far as its origin did. */
-static inline struct io_result peer_shutdown(struct stream *stream, bool vouch)
+/* A clean end must mean all of it. */
+static inline struct io_result peer_shutdown(struct stream *stream)
 {
     struct peer *peer = peer_of(stream);
 
     CHECK(peer->origin->has_ended && !stream->is_shut);
     CHECK_EQ(peer->flushed, peer->origin->size);
-    CHECK_EQ(vouch, !peer->origin->ends_bare);
     if (peer->is_reset && peer_unsent(stream) > 0)
         return report_reset(peer);
     if (peer->is_layered && one_in(3))

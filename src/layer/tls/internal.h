@@ -54,10 +54,8 @@ struct tls_stream {
     bool owes_ticket;
 };
 
-static inline struct tls_stream *tls_stream_of(struct stream *stream)
-{
-    return CONTAINER_OF(stream, struct tls_stream, stream);
-}
+/* stream.c: the TLS layer of a stream that has one. */
+struct tls_stream *tls_layer_of(struct stream *stream);
 
 /* bio.c */
 BIO_METHOD *tls_bio_method(void);

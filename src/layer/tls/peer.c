@@ -63,7 +63,7 @@ usec tls_peer_expiry(const struct tls_stream *tls)
 
 bool tls_time_left(struct stream *stream, usec *left)
 {
-    const usec expiry = tls_peer_expiry(tls_stream_of(stream));
+    const usec expiry = tls_peer_expiry(tls_layer_of(stream));
 
     if (expiry == FOREVER)
         return false;

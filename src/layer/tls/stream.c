@@ -6,7 +6,7 @@
 enum { RECORD_MAX = 17 * 1024 };
 
 /* Errors of our own, among those of the inner stream. */
-enum { ERROR_PROTOCOL = EPROTO, ERROR_TRUNCATED = EBADMSG };
+enum { ERROR_PROTOCOL = EPROTO, ERROR_TRUNCATED = EBADMSG, ERROR_BARE_EOF = ENOMSG };
 
 static struct tls_stream *tls_of(struct stream *stream)
 {
@@ -34,7 +34,7 @@ static struct io_result bare_end(const struct tls_stream *tls)
     /* "RB": a record's header has been read, and its body is due. */
     if (SSL_has_pending(tls->ssl) || strcmp(SSL_rstate_string(tls->ssl), "RB") == 0)
         return io_error(ERROR_TRUNCATED);
-    return io_state(tls->context->accepts_bare_eof ? IO_EOF : IO_BARE_EOF);
+    return tls->context->accepts_bare_eof ? io_state(IO_EOF) : io_error(ERROR_BARE_EOF);
 }
 
 static struct io_result read_record(struct tls_stream *tls, char *data, size_t size)
@@ -131,18 +131,16 @@ static void send_close_notify(struct tls_stream *tls)
 
 /* Many peers close without waiting for our close_notify, and answer it with a reset. That is a
  * failure only if data was lost with it. */
-static struct io_result tls_shutdown(struct stream *stream, bool vouch)
+static struct io_result tls_shutdown(struct stream *stream)
 {
     struct tls_stream *tls = tls_of(stream);
 
-    if (vouch)
-        send_close_notify(tls);
-    stream->is_shut = true;
+    send_close_notify(tls);
     struct io_result result = tls_bio_flush(&tls->bio);
     if (result.state == IO_ERROR)
         tls->close_notify_size = 0;
     if (result.state == IO_DONE)
-        result = stream_shutdown(stream->inner, vouch);
+        result = stream_shutdown(stream->inner);
     return result.state == IO_ERROR && tls_unsent(stream) == 0 ? io_moved(0) : result;
 }
 
@@ -152,7 +150,11 @@ static bool tls_explain(const struct stream *stream, int error, struct fault *fa
         tls_explain_protocol(fault, ((const struct tls_stream *)stream)->ssl_error);
     else if (error == ERROR_TRUNCATED)
         fault_record(fault, STATUS_BROKEN, 0, "truncated: the peer closed inside a TLS record");
-    return error == ERROR_PROTOCOL || error == ERROR_TRUNCATED;
+    else if (error == ERROR_BARE_EOF)
+        fault_record(fault, STATUS_BROKEN, 0,
+                     "closed without TLS close_notify, so the data may be truncated "
+                     "(--tls-bare-eof accepts that)");
+    return error == ERROR_PROTOCOL || error == ERROR_TRUNCATED || error == ERROR_BARE_EOF;
 }
 
 static void tls_close(struct stream *stream, bool abort)
@@ -166,6 +168,19 @@ static void tls_close(struct stream *stream, bool abort)
     SSL_free(tls->ssl);
     pool_return_buffer(tls->bio.pool, &tls->bio.in);
     pool_return_buffer(tls->bio.pool, &tls->bio.out);
+}
+
+static const struct stream_ops ops = {.read = tls_read,
+                                      .write = tls_write,
+                                      .flush = tls_flush,
+                                      .shutdown = tls_shutdown,
+                                      .unsent = tls_unsent,
+                                      .explain = tls_explain,
+                                      .close = tls_close};
+
+struct tls_stream *tls_layer_of(struct stream *stream)
+{
+    return tls_of(stream_find(stream, &ops));
 }
 
 static bool prepare_client(SSL *ssl, struct tls_context *context)
@@ -199,13 +214,6 @@ static SSL *new_ssl(struct tls_context *context)
 
 bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool)
 {
-    static const struct stream_ops ops = {.read = tls_read,
-                                          .write = tls_write,
-                                          .flush = tls_flush,
-                                          .shutdown = tls_shutdown,
-                                          .unsent = tls_unsent,
-                                          .explain = tls_explain,
-                                          .close = tls_close};
     SSL *ssl = new_ssl(context);
     struct tls_stream *tls = ssl != NULL ? stream_wrap(stream, sizeof *tls, &ops) : NULL;
 
@@ -256,12 +264,12 @@ enum io_state tls_handshake(struct stream *stream, struct fault *fault)
 
 bool tls_was_asked_for_certificate(struct stream *stream)
 {
-    return tls_of(stream)->was_asked_for_certificate;
+    return tls_layer_of(stream)->was_asked_for_certificate;
 }
 
 void tls_describe(struct stream *stream, struct text *text)
 {
-    const SSL *ssl = tls_of(stream)->ssl;
+    const SSL *ssl = tls_layer_of(stream)->ssl;
     const X509 *cert = SSL_get0_peer_certificate(ssl);
     const unsigned char *protocol = NULL;
     unsigned length = 0;
@@ -283,7 +291,7 @@ void tls_describe(struct stream *stream, struct text *text)
 
 bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault)
 {
-    const X509 *cert = SSL_get0_peer_certificate(tls_of(stream)->ssl);
+    const X509 *cert = SSL_get0_peer_certificate(tls_layer_of(stream)->ssl);
     time_t until = time(NULL) + duration / SECOND;
     char date[64];
     struct text text = text_on(date, sizeof date);

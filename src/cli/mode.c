@@ -1,0 +1,133 @@
+#include "cli/mode.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "check/check.h"
+#include "io/datagram.h"
+#include "layer/layer.h"
+
+#define DATAGRAM_WAIT SECOND
+
+/* A TLS server writes tickets and alerts unasked. Leaving at once would answer them with a reset,
+ * which costs it what it has not read yet, and hide a refusal of our certificate. */
+#define TLS_LINGER SECOND
+
+/* A command that reads none of the bytes before a reset might otherwise run for ever. */
+#define COMMAND_RESET_PATIENCE (10 * SECOND)
+
+const struct job_ops *mode_job(enum mode mode)
+{
+    return mode == MODE_CHECK ? &check_job : mode_serves(mode) ? &serve_job : &single_job;
+}
+
+/* The right side of the modes that name none. */
+static bool imply_target(enum mode mode, struct rule *rule, struct fault *fault)
+{
+    static const enum address_kind kinds[] = {[MODE_CONNECT] = ADDRESS_STDIO,
+                                              [MODE_LISTEN] = ADDRESS_STDIO,
+                                              [MODE_ECHO] = ADDRESS_ECHO,
+                                              [MODE_EXEC] = ADDRESS_COMMAND};
+
+    if (mode == MODE_CONNECT)
+        rule->left.address = rule->targets[0].address;
+    free(rule->targets);
+    rule->targets = calloc(1, sizeof *rule->targets);
+    rule->target_count = rule->targets != NULL;
+    if (rule->targets == NULL)
+        return FAIL_MEMORY(fault);
+    rule->targets[0].address.kind = kinds[mode];
+    rule->targets[0].command = rule->command;
+    return true;
+}
+
+static void complete_endpoint(enum mode mode, const struct rule *rule, struct endpoint *endpoint)
+{
+    endpoint->transport = transport_of(&endpoint->address);
+    endpoint->options = &rule->options;
+    endpoint->is_left = endpoint == &rule->left;
+    endpoint->listens = endpoint->is_left && mode_listens(mode);
+    endpoint->is_shared = mode_serves(mode);
+    endpoint->is_checked = mode == MODE_CHECK;
+    layer_choose(endpoint);
+}
+
+static struct end_policy policy_for_serving(enum mode mode, const struct rule *rule)
+{
+    return (struct end_policy){
+        .bridge = {.in_eof = PUMP_EOF_PASS,
+                   .out_eof = PUMP_EOF_PASS,
+                   .idle_timeout = rule_idle_timeout(rule, FOREVER),
+                   .reset_patience = mode == MODE_EXEC ? COMMAND_RESET_PATIENCE : FOREVER}};
+}
+
+static bool quits_at_once(const struct rule_options *options)
+{
+    return options->timeout == 0 || options->quit_after == 0;
+}
+
+static usec choose_quit_after(enum mode mode, const struct rule *rule)
+{
+    const struct rule_options *options = &rule->options;
+
+    if (quits_at_once(options))
+        return rule->left.address.protocol == PROTOCOL_TLS ? TLS_LINGER : 0;
+    if (options->quit_after != UNSET)
+        return options->quit_after;
+    return rule->left.transport->keeps_messages && mode == MODE_CONNECT && options->timeout == UNSET
+               ? DATAGRAM_WAIT
+               : FOREVER;
+}
+
+static enum pump_eof choose_stdin_eof(enum mode mode, const struct rule *rule)
+{
+    if (rule->options.half_close || choose_quit_after(mode, rule) != FOREVER)
+        return PUMP_EOF_PASS;
+    if (mode == MODE_LISTEN)
+        return PUMP_EOF_PASS_AFTER_DATA;
+    return !rule->options.no_stdin && isatty(STDIN_FILENO) ? PUMP_EOF_PASS : PUMP_EOF_KEEP;
+}
+
+static struct end_policy policy_for_stdio(enum mode mode, const struct rule *rule)
+{
+    const struct rule_options *options = &rule->options;
+    const enum pump_eof stdin_eof = choose_stdin_eof(mode, rule);
+    const usec quit_after = choose_quit_after(mode, rule);
+    const usec silence_limit = options->timeout > 0 ? options->timeout : FOREVER;
+
+    return (struct end_policy){
+        .bridge = {.in_eof = options->keep_open ? PUMP_EOF_KEEP : PUMP_EOF_PASS,
+                   .out_eof = stdin_eof,
+                   .idle_timeout = options->idle_timeout != UNSET ? options->idle_timeout : FOREVER,
+                   .reset_patience = FOREVER,
+                   .lets_peer_leave = true},
+        .may_leave = true,
+        .silence_limit = silence_limit,
+        .quit_after = quit_after,
+        .quits_at_once = quits_at_once(options),
+        .awaits_input = options->await_input ||
+                        (mode == MODE_CONNECT && (options->half_close || quit_after != FOREVER)),
+        .serves_in_turn = options->keep_open,
+        .hints = stdin_eof == PUMP_EOF_KEEP && silence_limit == FOREVER};
+}
+
+bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
+{
+    struct rule_options *options = &rule->options;
+
+    if (mode != MODE_RELAY && mode != MODE_CHECK && !imply_target(mode, rule, fault))
+        return false;
+    /* As in nc, these are accepted where they have no effect. */
+    options->keep_open &= mode == MODE_LISTEN;
+    if (mode_serves(mode))
+        options->receive_limit = UNSET;
+    options->rate_unit = address_is_datagram(&rule->left.address) ? DATAGRAM_SIZE_MAX : 1;
+    for (size_t i = 0; i < rule->target_count; i++)
+        complete_endpoint(mode, rule, &rule->targets[i]);
+    if (mode == MODE_CHECK)
+        return true;
+    complete_endpoint(mode, rule, &rule->left);
+    rule->end_policy =
+        mode_serves(mode) ? policy_for_serving(mode, rule) : policy_for_stdio(mode, rule);
+    return true;
+}

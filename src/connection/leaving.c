@@ -1,0 +1,333 @@
+#include "connection/leaving.h"
+
+#include <unistd.h>
+
+#include "connection/connection.h"
+#include "layer/goal.h"
+#include "util/fd.h"
+
+#define HINT_AFTER (2 * SECOND)
+#define YIELD_AFTER SECOND
+
+/* Once --expect or -W is met, for stdin to end and be delivered. */
+#define GOAL_PATIENCE (5 * SECOND)
+
+/* The kernel sends a probe a second, and the first only after a second of silence. */
+#define PROBE_PATIENCE (3 * SECOND)
+#define KERNEL_TICK (10 * MILLISECOND)
+
+/* For a limit that has passed, while something else is still awaited. */
+#define LOOK_AGAIN (20 * MILLISECOND)
+
+static const struct end_policy *policy_of(const struct connection *connection)
+{
+    return &connection->rule->end_policy;
+}
+
+/* What stdin is doing. */
+
+static bool is_fed(const struct pump *out)
+{
+    return stream_feeder(out->source) == FEEDER_PROGRAM;
+}
+
+/* It has bytes, or its EOF, ready to be sent. */
+static bool has_input(const struct pump *out)
+{
+    return !out->source_ended && (pump_is_holding(out) || stream_holds_input(out->source) ||
+                                  stream_has_input(out->source));
+}
+
+/* Such a stdin has no end to wait for, and so the peer misses nothing. */
+static bool is_input_idle(const struct connection *connection)
+{
+    const struct pump *out = &connection->bridge.out;
+    const enum feeder feeder = stream_feeder(out->source);
+
+    return feeder == FEEDER_PERSON ||
+           (feeder == FEEDER_NOBODY && out->bytes <= connection->rule->options.send.size &&
+            !has_input(out));
+}
+
+static void leave(struct connection *connection, enum leaving_cause cause)
+{
+    const struct pump *out = &connection->bridge.out;
+    struct leaving *leaving = connection->leaving;
+
+    leaving->cause = cause;
+    leaving->is_clean = out->source_ended || is_input_idle(connection);
+    leaving->drops_input = !leaving->is_clean && (has_input(out) || is_fed(out));
+    bridge_finish(&connection->bridge);
+}
+
+static void give_up(struct connection *connection, enum leaving_cause cause)
+{
+    *connection->leaving = (struct leaving){.cause = cause, .drops_input = true};
+    bridge_give_up(&connection->bridge);
+}
+
+/* Whether the peer is still there. */
+
+static void stop_probing(struct connection *connection)
+{
+    if (connection->leaving->probed_at != 0)
+        sockets_tune_tcp(connection->bridge.in.source->fd, &connection->rule->options.net);
+    connection->leaving->probed_at = 0;
+}
+
+/* A dead link is as silent as a peer that has said all. A limit under a second is not stretched
+ * to a probe's for a peer on loopback, which has no link to lose. */
+static void leave_if_peer_answers(struct connection *connection, enum leaving_cause cause,
+                                  usec limit)
+{
+    const struct pump *in = &connection->bridge.in;
+    struct leaving *leaving = connection->leaving;
+
+    if (in->state == PUMP_DONE || !stream_can(in->source, STREAM_TCP_LINK) ||
+        (limit < SECOND && ip_is_loopback(&connection->peer))) {
+        leave(connection, cause);
+        return;
+    }
+    if (leaving->probed_at == 0) {
+        sockets_start_probing(in->source->fd);
+        leaving->probed_at = clock_now();
+    }
+    const usec waited = clock_now() - leaving->probed_at;
+    if (sockets_time_unheard(in->source->fd) <= waited + KERNEL_TICK)
+        leave(connection, cause);
+    else if (waited >= PROBE_PATIENCE)
+        give_up(connection, LEAVING_DEAD_LINK);
+}
+
+/* Limits on silence. Each is FOREVER while it does not apply. */
+
+static usec quit_limit(const struct connection *connection)
+{
+    return connection->bridge.out.source_ended ? policy_of(connection)->quit_after : FOREVER;
+}
+
+static usec hint_limit(const struct connection *connection)
+{
+    return policy_of(connection)->hints && connection->bridge.out.source_ended &&
+                   !connection->leaving->has_hinted && log_is_terminal(connection_log(connection))
+               ? HINT_AFTER
+               : FOREVER;
+}
+
+/* A client that closed looks like one that waits for stdin; neither may hold up the next. */
+static usec yield_limit(const struct connection *connection)
+{
+    return policy_of(connection)->serves_in_turn && !policy_of(connection)->awaits_input &&
+                   connection->bridge.in.source_ended
+               ? YIELD_AFTER
+               : FOREVER;
+}
+
+static usec nearest_limit(const struct connection *connection)
+{
+    return usec_min(usec_min(policy_of(connection)->silence_limit, quit_limit(connection)),
+                    usec_min(hint_limit(connection), yield_limit(connection)));
+}
+
+static void yield(struct connection *connection)
+{
+    if (connection->bridge.out.bytes > 0)
+        log_notice(connection_log(connection), "yielded",
+                   "%s has closed its side; the rest of stdin goes to the next client "
+                   "(--await-input keeps to one)",
+                   connection_peer_name(connection).text);
+    leave(connection, LEAVING_YIELDED);
+}
+
+static void hint(struct connection *connection)
+{
+    connection->leaving->has_hinted = true;
+    log_notice(connection_log(connection), "waiting",
+               "stdin has ended; waiting for %s to close (-N sends it EOF, -w limits the wait)",
+               connection_peer_name(connection).text);
+}
+
+/* A run that is to quit at once doesn't stay for a talkative peer. */
+static bool is_time_to_quit_at_once(struct connection *connection)
+{
+    struct leaving *leaving = connection->leaving;
+
+    if (!policy_of(connection)->quits_at_once || !connection->bridge.out.source_ended)
+        return false;
+    if (leaving->delivered_at == 0)
+        leaving->delivered_at = clock_now();
+    return clock_now() - leaving->delivered_at >= policy_of(connection)->quit_after;
+}
+
+/* For when all that was read is delivered. Input that an I/O thread is about to hand over counts
+ * as traffic. */
+static void heed_silence(struct connection *connection, usec silence)
+{
+    const struct end_policy *policy = policy_of(connection);
+    const struct pump *out = &connection->bridge.out;
+
+    if (is_time_to_quit_at_once(connection))
+        leave(connection, LEAVING_FINISHED);
+    else if (!policy->quits_at_once && silence >= quit_limit(connection))
+        leave_if_peer_answers(connection, LEAVING_FINISHED, policy->quit_after);
+    else if (silence >= policy->silence_limit && (!has_input(out) || is_input_idle(connection)))
+        leave_if_peer_answers(connection, LEAVING_SILENCE, policy->silence_limit);
+    else if (silence >= yield_limit(connection) && connection->owner->has_waiting_client)
+        yield(connection);
+    else if (silence >= hint_limit(connection))
+        hint(connection);
+    else
+        stop_probing(connection);
+}
+
+/* The peer's side is over. */
+
+/* Returns when to look again. */
+static usec heed_goal(struct connection *connection)
+{
+    struct bridge *bridge = &connection->bridge;
+    struct leaving *leaving = connection->leaving;
+    const struct goal *goal = goal_of(bridge->in.source);
+
+    if (goal == NULL || !goal->is_reported || pump_is_holding(&bridge->in))
+        return FOREVER;
+    if (leaving->goal_reached_at == 0)
+        leaving->goal_reached_at = clock_now();
+    pump_discard(&bridge->in);
+    const bool is_late = clock_now() - leaving->goal_reached_at >= GOAL_PATIENCE;
+    if (is_late && bridge_has_undelivered(&bridge->out))
+        give_up(connection, LEAVING_GOAL);
+    else if (bridge->phase == BRIDGE_OPEN && (is_late || bridge->out.source_ended ||
+                                              !(has_input(&bridge->out) || is_fed(&bridge->out))))
+        leave(connection, LEAVING_GOAL);
+    return LOOK_AGAIN;
+}
+
+/* A client that sent nothing is there to get something. */
+static bool has_nothing_to_wait_for(const struct connection *connection)
+{
+    const struct bridge *bridge = &connection->bridge;
+    const struct end_policy *policy = policy_of(connection);
+
+    if (bridge->in.sink->reader_left && policy->serves_in_turn)
+        return true;
+    return (bridge->in.source_ended || bridge->in.sink->reader_left) && !policy->awaits_input &&
+           bridge->out.state == PUMP_READING && is_input_idle(connection) &&
+           (bridge->in.bytes > 0 || stream_feeder(bridge->out.source) == FEEDER_PERSON);
+}
+
+/* A parent that feeds stdin slowly looks like one that left it open, so whoever watches is told. */
+static void tell_of_idle_input(const struct connection *connection)
+{
+    struct log *log = connection_log(connection);
+
+    if (connection->bridge.in.source_ended && !policy_of(connection)->serves_in_turn &&
+        stream_feeder(connection->bridge.out.source) == FEEDER_NOBODY && !log->options.quiet &&
+        log_is_terminal(log))
+        log_notice(log, "idle_stdin",
+                   "%s has finished, and stdin has given nothing (--await-input waits for it)",
+                   connection_peer_name(connection).text);
+}
+
+static void heed_ends(struct connection *connection)
+{
+    struct bridge *bridge = &connection->bridge;
+
+    /* If the peer is gone, only the producer's next word tells whether anything is lost. */
+    if (bridge->out.sink->reader_left)
+        bridge->out.outlasts_reader = has_input(&bridge->out) || is_fed(&bridge->out);
+    if (bridge->out.source_ended && policy_of(connection)->quit_after == 0) {
+        leave(connection, LEAVING_FINISHED);
+    } else if (has_nothing_to_wait_for(connection)) {
+        tell_of_idle_input(connection);
+        leave(connection, LEAVING_FINISHED);
+    }
+}
+
+usec leaving_review(struct bridge *bridge)
+{
+    struct connection *connection = CONTAINER_OF(bridge, struct connection, bridge);
+    /* While stdout is full, the peer is not heard, whatever it has to say. */
+    const usec silence =
+        pump_is_holding(&bridge->in) ? 0 : bridge_silence(bridge, nearest_limit(connection));
+    const usec goal_look = heed_goal(connection);
+
+    if (bridge->phase == BRIDGE_OPEN && bridge->failed_stream == NULL && goal_look == FOREVER)
+        heed_ends(connection);
+    if (bridge_has_undelivered(&bridge->out)) {
+        if (silence >= policy_of(connection)->silence_limit)
+            give_up(connection, LEAVING_SILENCE);
+    } else if (bridge->phase == BRIDGE_OPEN && bridge->failed_stream == NULL) {
+        heed_silence(connection, silence);
+    }
+    const usec limit = nearest_limit(connection);
+    if (connection->leaving->probed_at != 0)
+        return io_backoff(clock_now() - connection->leaving->probed_at).delay;
+    return usec_min(goal_look, limit == FOREVER  ? FOREVER
+                               : silence < limit ? bridge_next_look(silence, limit)
+                                                 : LOOK_AGAIN);
+}
+
+void leaving_interrupt(struct connection *connection)
+{
+    const struct bridge *bridge = &connection->bridge;
+
+    *connection->leaving = (struct leaving){.is_clean = pump_is_complete(&bridge->out) &&
+                                                        !pump_is_holding(&bridge->in)};
+}
+
+/* With what status. */
+
+static void explain_cause(const struct connection *connection, struct fault *fault)
+{
+    const struct leaving *leaving = connection->leaving;
+    const struct goal *goal = goal_of(connection->bridge.in.source);
+
+    if (leaving->cause == LEAVING_DEAD_LINK) {
+        fault_record(fault, STATUS_TIMEOUT, 0, "timed out: the peer no longer answers");
+    } else if (leaving->cause == LEAVING_SILENCE && leaving->drops_input) {
+        fault_record(fault, STATUS_TIMEOUT, 0,
+                     "timed out after %s of silence, with input left unsent",
+                     text_duration(policy_of(connection)->silence_limit).text);
+    } else if (leaving->cause == LEAVING_GOAL && leaving->drops_input) {
+        fault_record(fault, STATUS_TIMEOUT, 0,
+                     "timed out %s after the answer, with input left unsent",
+                     text_duration(GOAL_PATIENCE).text);
+    } else if (goal != NULL && goal->matcher.pattern.size > 0 && !goal->is_matched) {
+        fault_record(fault, STATUS_REFUSED, 0, "%s", "");
+        struct text text = fault_text(fault);
+        matcher_add_mismatch(&text, &goal->matcher);
+    }
+}
+
+/* Nothing had to be read or written to find these. */
+static void find_late_failure(struct connection *connection)
+{
+    struct bridge *bridge = &connection->bridge;
+    struct pump *in = &bridge->in;
+    const int refusal = stream_can(in->source, STREAM_MESSAGES) ? stream_failure(in->source) : 0;
+
+    if (refusal != 0) {
+        bridge->failed_stream = in->source;
+        bridge->error = refusal;
+    } else if (in->sink->reader_left && !in->source_ended &&
+               (policy_of(connection)->serves_in_turn || fd_unread(STDOUT_FILENO) > 0)) {
+        bridge->failed_stream = in->sink;
+        bridge->error = EPIPE;
+    }
+}
+
+void leaving_judge(struct connection *connection, enum bridge_reason reason, struct fault *fault)
+{
+    struct leaving *leaving = connection->leaving;
+
+    if (reason == BRIDGE_STOPPED && leaving->cause == LEAVING_NOT)
+        return;
+    if (leaving->cause == LEAVING_NOT)
+        leaving->is_clean = connection->bridge.out.source_ended;
+    if (reason == BRIDGE_DONE)
+        find_late_failure(connection);
+    explain_cause(connection, fault);
+    if (fault->status != STATUS_OK)
+        fault_add_context(fault, "%s", connection_peer_name(connection).text);
+}

@@ -1,0 +1,85 @@
+#include "connection/listen_hosts.h"
+
+#include <strings.h>
+
+#include "connection/conflicts.h"
+#include "net/resolve.h"
+
+/* A proxy looks the name up itself, and no query may give it away. */
+static bool is_on_loopback(struct rule *rule, const struct address *target)
+{
+    struct net_options options = rule->options.net;
+    struct ip_list answer;
+    struct fault unknown;
+
+    options.numeric |= rule->options.proxy.kind != PROXY_NONE;
+    if (strcasecmp(target->host, "localhost") == 0)
+        return true;
+    if (!resolve_now(target->host, &options, &answer, &unknown)) {
+        rule->is_unsure = rule->options.proxy.kind == PROXY_NONE;
+        return false;
+    }
+    for (size_t i = 0; i < answer.count; i++) {
+        if (ip_is_loopback(&answer.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static const char *find_privacy(struct rule *rule)
+{
+    if (rule->options.tls.client_cert != NULL)
+        return "it lends a client certificate";
+    if (rule->options.proxy.password != NULL)
+        return "it lends a proxy password";
+    for (size_t i = 0; i < rule->target_count; i++) {
+        const struct endpoint *target = &rule->targets[i];
+
+        if (target->transport->privacy != NULL)
+            return target->transport->privacy;
+        if (target->address.kind == ADDRESS_HOST && is_on_loopback(rule, &target->address))
+            return "its target is local";
+    }
+    return NULL;
+}
+
+static void list_both_families(struct ip_list *hosts, int family, bool loopback)
+{
+    const struct in_addr v4 = {htonl(loopback ? INADDR_LOOPBACK : INADDR_ANY)};
+
+    if (family != AF_INET6)
+        hosts->items[hosts->count++] = ip_make(AF_INET, &v4, 0);
+    if (family != AF_INET)
+        hosts->items[hosts->count++] =
+            ip_make(AF_INET6, loopback ? &in6addr_loopback : &in6addr_any, 0);
+}
+
+/* A name may come to mean loopback after a bare port was published on the strength of it. */
+static void listen_on_bare_port(struct rule *rule, const char *privacy)
+{
+    rule->privacy = privacy;
+    rule->hosts.count = 0;
+    list_both_families(&rule->hosts, rule->options.net.family, privacy != NULL);
+    for (size_t i = 0; i < rule->target_count; i++)
+        rule->targets[i].shuns_loopback = privacy == NULL;
+}
+
+bool listen_hosts_find(struct rule *rule, struct fault *fault)
+{
+    const struct address *address = &rule->left.address;
+
+    if (address->kind == ADDRESS_BARE_PORT)
+        listen_on_bare_port(rule, find_privacy(rule));
+    else if (address->kind == ADDRESS_HOST && address->host[0] == '\0')
+        list_both_families(&rule->hosts, rule->options.net.family, false);
+    else if (address->kind == ADDRESS_HOST)
+        return resolve_now(address->host, &rule->options.net, &rule->hosts, fault);
+    return true;
+}
+
+void listen_hosts_inherit(struct rule *rule, const struct rule *previous)
+{
+    if (rule->is_unsure && rule->privacy == NULL && previous->privacy != NULL &&
+        conflicts_compare(&rule->left.address, &previous->left.address) == 0)
+        listen_on_bare_port(rule, previous->privacy);
+}

@@ -1,0 +1,53 @@
+/* The options of one rule. Each transport and layer reads those that concern it. */
+#ifndef LAYER_OPTIONS_H
+#define LAYER_OPTIONS_H
+
+#include "layer/proxy.h"
+#include "layer/proxy_header.h"
+#include "layer/tls/tls.h"
+#include "net/sockets.h"
+#include "util/access.h"
+
+enum balance { BALANCE_FAILOVER, BALANCE_ROUND_ROBIN };
+
+/* Durations and numbers are UNSET unless the user gave them. */
+struct rule_options {
+    struct net_options net;
+    struct proxy_options proxy;
+    struct tls_options tls;
+    struct access access;
+    usec timeout; /* -w */
+    usec connect_timeout;
+    usec idle_timeout;
+    int64_t rate;
+    size_t rate_unit; /* the least that a read may be cut to */
+    bool hexdump;
+    struct bytes send; /* data is NULL unless given */
+    struct bytes expect;
+    /* Connect and listen. */
+    usec quit_after;
+    usec line_delay;
+    int64_t receive_limit;
+    bool keep_open;
+    bool half_close;
+    bool no_stdin;
+    bool await_input;
+    bool crlf;
+    bool lines;
+    bool progress;
+    /* Echo, relay and exec. */
+    int64_t max_conns;
+    enum balance balance;
+    enum proxy_version send_proxy;
+    bool accept_proxy;
+    /* Checks. */
+    usec wait;
+    usec interval;
+    usec hold;
+    usec min_validity;
+    bool any;
+    bool closed;
+    bool is_silent; /* about failed checks, as nc is */
+};
+
+#endif

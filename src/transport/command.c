@@ -1,0 +1,232 @@
+/* A command as a transport. Its stdin and stdout are pipes, since /dev/stdin can't be opened on a
+ * socket. A pipe has no reset, so the exit status stands for one in the output, and a signal in
+ * the input. */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "transport/opener.h"
+#include "util/child.h"
+#include "util/fd.h"
+
+/* From the end of stdout to the exit. A command that runs on has half-closed. */
+#define EXIT_PATIENCE SECOND
+
+/* After its connection broke. It first gets the time to act on the bytes that it has. */
+#define TERMINATE_AFTER SECOND
+#define KILL_AFTER (3 * SECOND)
+#define KILL_AT_EXIT_AFTER SECOND
+
+/* The stream of its stdin, which is closed last. */
+struct command {
+    struct stream input;
+    struct child child;
+    bool is_failure_told;
+    bool is_terminated;
+};
+
+struct command_output {
+    struct stream stream;
+    struct command *command;
+    usec ended_at; /* or 0 */
+};
+
+static struct command *command_of(struct stream *input)
+{
+    return CONTAINER_OF(input, struct command, input);
+}
+
+/* For a command that has exited. */
+static struct io_result judge_exit(struct command *command, struct io_result success)
+{
+    const bool is_news = command->child.status != 0 && !command->is_failure_told;
+
+    command->is_failure_told = true;
+    return is_news ? io_error(ECHILD) : success;
+}
+
+static bool explain_exit(const struct command *command, int error, struct fault *fault)
+{
+    if (error != ECHILD)
+        return false;
+    if (WIFSIGNALED(command->child.status))
+        fault_record(fault, STATUS_REFUSED, 0, "killed by signal %d",
+                     WTERMSIG(command->child.status));
+    else
+        fault_record(fault, STATUS_REFUSED, 0, "exited with status %d",
+                     WEXITSTATUS(command->child.status));
+    return true;
+}
+
+static void pipe_close(struct stream *stream, bool abort)
+{
+    fd_close(&stream->fd);
+}
+
+/* Its stdout. */
+
+static struct io_result output_read(struct stream *stream, char *data, size_t size)
+{
+    struct command_output *output = CONTAINER_OF(stream, struct command_output, stream);
+    const struct io_result result = stream_after_read(stream, read(stream->fd, data, size));
+
+    if (result.state != IO_EOF || output->ended_at == FOREVER)
+        return result;
+    if (output->ended_at == 0)
+        output->ended_at = clock_now();
+    const usec waited = clock_now() - output->ended_at;
+    const bool has_exited = child_has_exited(&output->command->child);
+    if (!has_exited && waited < EXIT_PATIENCE)
+        return io_backoff(waited / 4);
+    output->ended_at = FOREVER;
+    return has_exited ? judge_exit(output->command, result) : result;
+}
+
+static bool output_explain(const struct stream *stream, int error, struct fault *fault)
+{
+    return explain_exit(((const struct command_output *)stream)->command, error, fault);
+}
+
+/* Its stdin. */
+
+/* A command is free to answer without reading its input. */
+static struct io_result input_write(struct stream *stream, const char *data, size_t size)
+{
+    const ssize_t written = write(stream->fd, data, size);
+
+    return written < 0 && errno == EPIPE ? io_moved(size) : stream_after_write(stream, written);
+}
+
+static struct io_result input_shutdown(struct stream *stream)
+{
+    fd_close(&stream->fd);
+    return io_moved(0);
+}
+
+static bool group_exists(struct command *command)
+{
+    return !child_has_exited(&command->child) || kill(-command->child.pid, 0) == 0;
+}
+
+/* Stdin stays open for as long as any process of the group could take its end for a clean one. */
+static struct io_result end_group(struct command *command, bool is_exiting, usec waited)
+{
+    const usec terminate_in = is_exiting ? 0 : TERMINATE_AFTER - waited;
+    const usec kill_in = (is_exiting ? KILL_AT_EXIT_AFTER : KILL_AFTER) - waited;
+
+    if (!group_exists(command))
+        return io_moved(0);
+    if (kill_in <= 0) {
+        kill(-command->child.pid, SIGKILL);
+        return io_moved(0);
+    }
+    if (terminate_in <= 0 && !command->is_terminated) {
+        kill(-command->child.pid, SIGTERM);
+        command->is_terminated = true;
+    }
+    if (is_exiting && command->input.fd < 0)
+        return io_moved(0);
+    const usec next_signal_in = terminate_in > 0 ? terminate_in : kill_in;
+    return io_pause(usec_min(io_backoff(waited).delay, next_signal_in));
+}
+
+static struct io_result input_finish(struct stream *stream, enum stream_end end, usec waited)
+{
+    struct command *command = command_of(stream);
+
+    if (end != STREAM_END_CLEAN)
+        return end_group(command, end == STREAM_END_EXIT, waited);
+    return child_has_exited(&command->child) ? judge_exit(command, io_moved(0))
+                                             : io_backoff(waited);
+}
+
+static bool input_explain(const struct stream *stream, int error, struct fault *fault)
+{
+    return explain_exit((const struct command *)stream, error, fault);
+}
+
+static void input_close(struct stream *stream, bool abort)
+{
+    if (command_of(stream)->child.pid != 0)
+        child_forget(&command_of(stream)->child);
+    pipe_close(stream, abort);
+}
+
+/* Starting it. */
+
+/* Returns our end of a new pipe, and stores the command's end. */
+static void *open_pipe(size_t size, const struct stream_ops *ops, int *their_end)
+{
+    const bool we_write = ops->write != NULL;
+    struct stream *stream = NULL;
+    int ends[2] = {-1, -1};
+
+    if (fd_pipe(ends) && fd_set_nonblocking(ends[we_write]))
+        stream = stream_new(size, ops, ends[we_write],
+                            we_write ? STREAM_SHOWS_READER_LEFT : STREAM_DISCARDS);
+    *their_end = ends[!we_write];
+    if (stream == NULL) {
+        fd_close(&ends[we_write]);
+        return NULL;
+    }
+    stream->splices = true;
+    stream->is_small_pipe = true;
+    return stream;
+}
+
+/* Returns 0 or an errno. */
+static int start(struct child *child, const struct handshake *handshake, const int their_ends[2])
+{
+    const union ip *peer = &handshake->client.source;
+    char address[sizeof "AERELAY_PEER_ADDR=" + sizeof(struct ip_name)];
+    char port[sizeof "AERELAY_PEER_PORT=65535"];
+    char *const variables[] = {address, port, NULL};
+
+    snprintf(address, sizeof address, "AERELAY_PEER_ADDR=%s",
+             ip_is_set(peer) ? ip_host(peer).text : "");
+    snprintf(port, sizeof port, "AERELAY_PEER_PORT=%.0u", ip_port(peer));
+    return child_start(child, handshake->endpoint->command, variables, their_ends[0],
+                       their_ends[1]);
+}
+
+static void command_open(struct opener *opener)
+{
+    static const struct stream_ops input_ops = {.write = input_write,
+                                                .shutdown = input_shutdown,
+                                                .finish = input_finish,
+                                                .explain = input_explain,
+                                                .close = input_close};
+    static const struct stream_ops output_ops = {
+        .read = output_read, .explain = output_explain, .close = pipe_close};
+    int their_ends[2] = {-1, -1};
+    struct command *command = open_pipe(sizeof *command, &input_ops, &their_ends[0]);
+    struct command_output *output =
+        command != NULL ? open_pipe(sizeof *output, &output_ops, &their_ends[1]) : NULL;
+    const int error =
+        output != NULL ? start(&command->child, &opener->handshake, their_ends) : errno;
+
+    fd_close(&their_ends[0]);
+    fd_close(&their_ends[1]);
+    if (output != NULL && error == 0) {
+        output->command = command;
+        opener_connected(opener, &output->stream, &command->input);
+        return;
+    }
+    opener->handshake.stream = output != NULL ? &output->stream : NULL;
+    opener->sink = command != NULL ? &command->input : NULL;
+    fault_record(&opener->handshake.fault, STATUS_REFUSED, error, "can't run %s",
+                 opener->handshake.endpoint->command[0]);
+    opener_failed(opener);
+}
+
+static const char *command_name(const struct endpoint *endpoint, bool as_sink)
+{
+    return endpoint->command[0];
+}
+
+const struct transport command_transport = {.kind = ADDRESS_COMMAND,
+                                            .name = command_name,
+                                            .descriptors = 2,
+                                            .privacy = "it runs a command",
+                                            .open = command_open};

@@ -1,0 +1,131 @@
+#include "transport/opener.h"
+
+#include <errno.h>
+
+static const struct transport *transport_in(const struct opener *opener)
+{
+    return opener->handshake.endpoint->transport;
+}
+
+static void wind_up(struct opener *opener)
+{
+    struct handshake *handshake = &opener->handshake;
+
+    timer_stop(&opener->deadline);
+    if (handshake->stream != NULL)
+        stream_unwatch(handshake->stream, handshake->loop);
+    handshake_release(handshake);
+    opener->state = OPENER_IDLE;
+}
+
+static void discard(struct opener *opener, bool abort)
+{
+    wind_up(opener);
+    stream_close(&opener->handshake.stream, abort);
+    stream_close(&opener->sink, abort);
+}
+
+void opener_failed(struct opener *opener)
+{
+    if (!opener->handshake.endpoint->listens && transport_in(opener)->blame != NULL)
+        transport_in(opener)->blame(opener);
+    discard(opener, !opener->handshake.has_told_peer);
+    opener->done(opener);
+}
+
+/* Most opens that need no dial are over at once, and are spared the timer. */
+static void start_deadline(struct opener *opener)
+{
+    if (!timer_is_running(&opener->deadline))
+        timer_start_deadline(&opener->deadline, opener->started + opener->timeout - clock_now());
+}
+
+static void advance(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct opener *opener = data;
+    struct handshake *handshake = &opener->handshake;
+    const enum io_state state = handshake->stream != NULL ? handshake_run(handshake) : IO_DONE;
+
+    if (state == IO_DONE) {
+        wind_up(opener);
+        opener->is_open = true;
+        opener->done(opener);
+    } else if (state == IO_ERROR) {
+        opener_failed(opener);
+    } else if (stream_watch(handshake->stream, handshake->loop, io_mask(state), advance, opener)) {
+        start_deadline(opener);
+    } else {
+        fault_record(&handshake->fault, STATUS_REFUSED, errno, "%s", "");
+        opener_failed(opener);
+    }
+}
+
+void opener_connected(struct opener *opener, struct stream *stream, struct stream *sink)
+{
+    opener->handshake.stream = stream;
+    opener->sink = sink;
+    opener->state = OPENER_HANDSHAKING;
+    advance(NULL, -1, opener, AE_NONE);
+}
+
+void opener_expire(struct opener *opener)
+{
+    const bool is_connecting = opener->state == OPENER_CONNECTING;
+    const usec took = usec_min(clock_now() - opener->started, opener->timeout);
+
+    fault_record(&opener->handshake.fault, STATUS_TIMEOUT, 0, "timed out after %s%s",
+                 text_duration(took).text,
+                 is_connecting ? transport_in(opener)->activity(opener)
+                               : handshake_activity(&opener->handshake));
+    if (is_connecting)
+        transport_in(opener)->cancel(opener);
+    opener_failed(opener);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct opener *opener = CONTAINER_OF(timer, struct opener, deadline);
+
+    if (opener->state == OPENER_CONNECTING && opener->dial.is_decided)
+        timer_start_deadline(timer, 0); /* the dial has its result, and is about to tell */
+    else
+        opener_expire(opener);
+}
+
+void opener_init(struct opener *opener, struct resolver *resolver, struct counters *counters)
+{
+    opener->handshake.loop = resolver->loop;
+    memset(&opener->handshake.client, 0, sizeof opener->handshake.client);
+    opener->resolver = resolver;
+    opener->counters = counters;
+    opener->state = OPENER_IDLE;
+    timer_init(&opener->deadline, &resolver->loop->timers, on_deadline);
+}
+
+void opener_start(struct opener *opener, const struct endpoint *endpoint, struct stream *accepted,
+                  usec timeout, opener_done *done)
+{
+    handshake_init(&opener->handshake, endpoint);
+    opener->sink = NULL;
+    opener->is_open = false;
+    opener->dial.is_decided = false;
+    opener->state = OPENER_CONNECTING;
+    opener->started = clock_now();
+    opener->timeout = timeout;
+    opener->done = done;
+    if (accepted != NULL) {
+        opener_connected(opener, accepted, NULL);
+        return;
+    }
+    if (endpoint->transport->cancel != NULL)
+        start_deadline(opener);
+    endpoint->transport->open(opener);
+}
+
+void opener_cancel(struct opener *opener)
+{
+    if (opener->state == OPENER_CONNECTING)
+        transport_in(opener)->cancel(opener);
+    if (opener->state != OPENER_IDLE)
+        discard(opener, true);
+}

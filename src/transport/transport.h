@@ -1,0 +1,70 @@
+/* What can carry a connection: one table of operations for each. The list is in transport.c. */
+#ifndef TRANSPORT_TRANSPORT_H
+#define TRANSPORT_TRANSPORT_H
+
+#include "layer/options.h"
+#include "net/endpoint.h"
+#include "net/listener.h"
+#include "report/stats.h"
+
+struct opener;
+
+/* A client that a listener has just taken. */
+struct accepted {
+    struct stream *stream;
+    union ip peer;
+};
+
+/* What an accept needs. All of it is borrowed for as long as the stream lives. */
+struct accept_request {
+    const struct listener *listener;
+    const struct rule_options *options;
+    struct loop *loop;
+    struct counters *counters;
+};
+
+/* A transport has `open`, or `listen` and `accept`, or all three. The rest is optional. */
+struct transport {
+    /* The addresses that are its own. */
+    enum address_kind kind;
+    bool keeps_messages;
+    /* How such an address starts, and how to parse the rest of the word. */
+    const char *prefix;
+    bool (*parse)(struct address *address, const char *rest, struct fault *fault);
+    const char *(*name)(const struct endpoint *endpoint, bool as_sink);
+
+    long descriptors; /* that one connection holds for long */
+    bool reflects;    /* it has no stream: what is sent to it comes back */
+    /* Why a bare port that leads here listens on loopback only; or NULL. */
+    const char *privacy;
+
+    /* Make and free the endpoint's state. */
+    bool (*prepare)(struct endpoint *endpoint, struct fault *fault);
+    void (*release)(struct endpoint *endpoint);
+
+    /* Calls opener_connected or opener_failed once. A transport with `cancel` does that later, from
+     * the loop; it also says what it is waiting for, and names the endpoint in any failure. */
+    void (*open)(struct opener *opener);
+    void (*cancel)(struct opener *opener);
+    const char *(*activity)(const struct opener *opener);
+    void (*blame)(struct opener *opener);
+
+    listener_method *listen;
+    /* For one of the listener's sockets that is readable. False with errno set if there is no
+     * client. */
+    bool (*accept)(struct accept_request request, int fd, struct accepted *client);
+};
+
+extern const struct transport tcp_transport, udp_transport, unix_transport, unixgram_transport,
+    inherited_transport, inherited_datagram_transport, stdio_transport, command_transport,
+    echo_transport;
+
+const struct transport *transport_of(const struct address *address);
+
+/* The one whose prefix the word starts with, or NULL. */
+const struct transport *transport_with_prefix(const char *word);
+
+/* For messages: its address, or a word such as "stdout". */
+struct address_name transport_name(const struct endpoint *endpoint, bool as_sink);
+
+#endif

@@ -1,0 +1,143 @@
+#include "util/child.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#if !HAVE_DECL_ENVIRON
+extern char **environ;
+#endif
+
+/* Children belong to the whole process. The lock guards the list and every child's status. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list running = {&running, &running};
+
+static size_t list_length(char *const list[])
+{
+    size_t length = 0;
+
+    while (list[length] != NULL)
+        length++;
+    return length;
+}
+
+static bool is_overridden(const char *setting, char *const variables[])
+{
+    for (; *variables != NULL; variables++) {
+        if (strncmp(setting, *variables, strcspn(*variables, "=") + 1) == 0)
+            return true;
+    }
+    return false;
+}
+
+static char **make_environment(char *const variables[])
+{
+    size_t count = list_length(variables);
+    char **environment = calloc(count + list_length(environ) + 1, sizeof *environment);
+
+    if (environment == NULL)
+        return NULL;
+    memcpy(environment, variables, count * sizeof *environment);
+    for (char **setting = environ; *setting != NULL; setting++) {
+        if (!is_overridden(*setting, variables))
+            environment[count++] = *setting;
+    }
+    return environment;
+}
+
+/* A group of its own lets the command be ended together with what it has started. */
+static void set_attributes(posix_spawnattr_t *attributes)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                             POSIX_SPAWN_SETPGROUP);
+}
+
+/* Returns 0 or an errno. */
+static int spawn(pid_t *pid, char *const command[], char *const variables[], int input, int output)
+{
+    char **environment = make_environment(variables);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    int error = ENOMEM;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    set_attributes(&attributes);
+    if (environment != NULL &&
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0)
+        error = posix_spawnp(pid, command[0], &actions, &attributes, command, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    free(environment);
+    return error;
+}
+
+int child_start(struct child *child, char *const command[], char *const variables[], int input,
+                int output)
+{
+    *child = (struct child){.pid = -1};
+    list_init(&child->node);
+    pthread_mutex_lock(&lock);
+    const int error = spawn(&child->pid, command, variables, input, output);
+    if (error == 0)
+        list_append(&running, &child->node);
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
+/* The youngest is the likeliest to have exited. */
+static void record_exit(pid_t pid, int status)
+{
+    for (struct list *node = running.prev; node != &running; node = node->prev) {
+        struct child *child = CONTAINER_OF(node, struct child, node);
+
+        if (child->pid == pid) {
+            child->has_exited = true;
+            child->status = status;
+            list_remove(node);
+            return;
+        }
+    }
+}
+
+bool child_has_exited(struct child *child)
+{
+    int status = 0;
+
+    pthread_mutex_lock(&lock);
+    if (!child->has_exited && waitpid(child->pid, &status, WNOHANG) != 0)
+        record_exit(child->pid, status);
+    const bool has_exited = child->has_exited;
+    pthread_mutex_unlock(&lock);
+    return has_exited;
+}
+
+void child_forget(struct child *child)
+{
+    pthread_mutex_lock(&lock);
+    list_remove(&child->node);
+    pthread_mutex_unlock(&lock);
+}
+
+void child_reap_all(void)
+{
+    int status = 0;
+
+    pthread_mutex_lock(&lock);
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        record_exit(pid, status);
+    pthread_mutex_unlock(&lock);
+}
