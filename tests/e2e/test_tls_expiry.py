@@ -1,11 +1,13 @@
 """The earliest expiry in a chain ends resumption, and is what --min-validity judges."""
 
 import contextlib
+import hashlib
 import ssl
 
 from support import net, tls
+from support.checks import CheckCase
 from support.clock import Clock
-from support.pki import HOUR, MINUTE, Pki
+from support.pki import DAY, HOUR, MINUTE, Pki
 from support.tls import TlsCase
 
 PLACES = ["leaf", "intermediate", "root"]
@@ -104,3 +106,38 @@ class Resumption(ExpiryCase):
             own = ["--client-cert", chain["leaf"].cert, "--client-key", chain["leaf"].key]
             self.assertEqual(self.visits_through_relay(context, *tls.trust(), *own),
                              ["full", "resumed", "resumed", "full"], version)
+
+
+class MinValidity(ExpiryCase, CheckCase):
+    def test_whole_verified_chain_is_judged(self):
+        for place in PLACES:
+            chain = self.chain(place, 5 * DAY)
+            target = ["--ca", chain["root"].cert, self.serve_tls(name=chain["leaf"]).url]
+            self.assert_passes("--min-validity", "4d", *target)
+            self.assert_check_fails(["--min-validity", "30d", *target], f"CN={place}",
+                                    f"expires on {chain[place].date}")
+
+    def test_insecure_judges_the_issuers_that_were_sent(self):
+        chain = self.chain("intermediate", 5 * DAY)
+        self.assert_check_fails(
+            ["--insecure", "--min-validity", "30d", self.serve_tls(name=chain["leaf"]).url],
+            "CN=intermediate")
+
+    def test_pin_judges_the_pinned_certificate_alone(self):
+        leaf = self.chain("intermediate", 5 * DAY)["leaf"]
+        first, end, _ = leaf.cert.read_text().partition(ssl.PEM_FOOTER)
+        pin = hashlib.sha256(ssl.PEM_cert_to_DER_cert(first + end)).hexdigest()
+        self.assert_passes("--pin", f"sha256:{pin}", "--min-validity", "30d",
+                           self.serve_tls(name=leaf).url)
+
+    def test_what_was_sent_outside_the_chain_is_not_judged(self):
+        root = self.pki.authority("root")
+        stray = self.pki.authority("stray", lasts=DAY)
+        url = self.serve_tls(name=self.pki.leaf(root, stray, root)).url
+        for way in ["--ca", root.cert], ["--insecure"]:
+            self.assert_passes(*way, "--min-validity", "30d", url)
+
+    def test_certificate_that_has_expired_is_called_so(self):
+        self.assert_check_fails(
+            ["--insecure", "--min-validity", "1d", self.serve_tls(name="expired").url],
+            "CN=expired expired on 2021-01-01")

@@ -70,3 +70,49 @@ bool tls_time_left(struct stream *stream, usec *left)
     *left = expiry - clock_read(CLOCK_REALTIME);
     return true;
 }
+
+bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault)
+{
+    const struct tls_stream *tls = tls_layer_of(stream);
+    usec left = 0;
+
+    if (!tls_time_left(stream, &left))
+        return FAIL(fault, STATUS_TLS, "the peer showed no certificate");
+    if (left > duration)
+        return true;
+    if (SSL_session_reused(tls->ssl)) /* the session has kept only the time */
+        return FAIL(fault, STATUS_TLS, "a certificate in the chain expires within %s",
+                    text_duration(duration).text);
+    const X509 *first = first_to_expire_of_peer(tls);
+    fault_record(fault, STATUS_TLS, 0, "the %scertificate ",
+                 first == SSL_get0_peer_certificate(tls->ssl) ? "" : "issuing ");
+    struct text text = fault_text(fault);
+    tls_add_name(&text, X509_get_subject_name(first));
+    text_add(&text, " %s on ", left > 0 ? "expires" : "expired");
+    tls_add_date(&text, X509_get0_notAfter(first));
+    if (left > 0)
+        text_add(&text, ", within %s", text_duration(duration).text);
+    return false;
+}
+
+void tls_describe(struct stream *stream, struct text *text)
+{
+    const SSL *ssl = tls_layer_of(stream)->ssl;
+    const X509 *cert = SSL_get0_peer_certificate(ssl);
+    const unsigned char *protocol = NULL;
+    unsigned length = 0;
+
+    text_add(text, "%s, cipher %s%s", SSL_get_version(ssl), SSL_get_cipher_name(ssl),
+             SSL_session_reused(ssl) ? ", resumed" : "");
+    SSL_get0_alpn_selected(ssl, &protocol, &length);
+    if (length > 0) {
+        text_add(text, ", ALPN ");
+        text_add_bytes(text, protocol, length);
+    }
+    if (cert == NULL)
+        return;
+    text_add(text, ", subject ");
+    tls_add_name(text, X509_get_subject_name(cert));
+    text_add(text, ", expires ");
+    tls_add_date(text, X509_get0_notAfter(cert));
+}

@@ -83,7 +83,7 @@ void tls_describe(struct stream *stream, struct text *text);
  * the peer's certificate and the issuers that it sent; with a pin, the pinned certificate alone. */
 bool tls_time_left(struct stream *stream, usec *left);
 
-/* False, with the date, if the peer's certificate expires within that time. */
+/* False, naming the certificate and its date, if one in that chain expires within that time. */
 bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault);
 
 #endif
