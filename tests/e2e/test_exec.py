@@ -243,6 +243,53 @@ class Children(ExecCase):
         self.assert_echoes(self.connect(port))
 
 
+class Endings(ExecCase):
+    """Beyond the table of test_end_of_stream."""
+
+    STUBBORN = "trap '' TERM; echo $$; cat >draft && mv draft done"
+
+    def test_a_failure_is_a_reset_after_all_the_output_and_is_logged(self):
+        data = payload(2 * MIB)
+        self.file("large", data)
+        for last_step, words in [("exit 3", "exited with status 3"),
+                                 ("kill -KILL $$", "killed by signal 9"),
+                                 ("exec >&-; sleep 0.1; exit 3", "exited with status 3")]:
+            with self.subTest(last_step):
+                server = self.script(f"cat large; {last_step}")
+                received, ending = net.read_to_end(self.connect(server.port))
+                self.assert_same(received, data)
+                self.assertEqual(ending, "reset")
+                server.wait_err(words)
+
+    def test_a_failure_long_after_stdout_closed_is_only_logged(self):
+        server = self.script("echo whole; exec >&-; read -r line; exit 3")
+        client = self.connect(server.port)
+        self.assertEqual(net.read_to_end(client), (b"whole\n", "eof"))
+        client.sendall(b"go on\n")
+        server.wait_err("exited with status 3")
+
+    def assert_commits_nothing(self, server, end):
+        client, pid = self.session(server)
+        client.sendall(b"half")
+        draft = self.tmp / "draft"
+        wait_until(lambda: draft.exists() and draft.read_bytes() == b"half", "the first half")
+        end(client)
+        wait_until(lambda: procfs.has_ended(pid), f"the end of process {pid}")
+        self.assertFalse((self.tmp / "done").exists())
+
+    def test_a_command_that_ignores_sigterm_sees_no_eof_after_a_reset(self):
+        self.assert_commits_nothing(self.script(self.STUBBORN), net.reset)
+
+    def test_nor_when_aerelay_exits(self):
+        server = self.script(self.STUBBORN)
+        self.assert_commits_nothing(server, lambda _: server.signal(signal.SIGINT))
+
+    def test_nor_when_aerelay_exits_just_after_a_reset(self):
+        server = self.script(self.STUBBORN, "--drain", 0, "--workers", 2)
+        self.assert_commits_nothing(
+            server, lambda client: (net.reset(client), server.signal(signal.SIGTERM)))
+
+
 class Failures(ExecCase):
     def test_command_that_has_gone_fails_its_clients_until_it_is_back(self):
         command = self.file("service", "#!/bin/sh\nexec cat\n")

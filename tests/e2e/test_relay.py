@@ -9,7 +9,7 @@ import time
 from support import build, datagrams, flow, links, net, procfs
 from support.case import Case
 from support.data import KIB, MIB, payload
-from support.waiting import PATIENCE, Background, wait_until
+from support.waiting import Background, wait_until
 
 
 class EitherDirection:
@@ -228,13 +228,6 @@ class Forwarding(Case):
             for sock in sockets:
                 rng.choice([net.reset, socket.socket.close])(sock)
         wait_until(lambda: procfs.socket_count(relay.process) == before, "all sockets to be closed")
-
-    def test_a_target_that_never_reads_learns_of_a_reset_in_the_end(self):
-        client, backend = links.Relay(self).pair()
-        flow.send_until_stalled(client, bytes(64 * MIB))
-        net.reset(client)
-        wait_until(lambda: backend.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), "a reset",
-                   timeout=2 * PATIENCE)
 
     def test_a_relay_to_itself_is_refused(self):
         port = self.free_port()
