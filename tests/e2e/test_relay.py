@@ -9,7 +9,7 @@ import time
 from support import build, datagrams, flow, links, net, procfs
 from support.case import Case
 from support.data import KIB, MIB, payload
-from support.waiting import Background, wait_until
+from support.waiting import PATIENCE, Background, wait_until
 
 
 class EitherDirection:

@@ -106,7 +106,7 @@ class Silence(TimedCase):
         process = self.assert_ends_after(0.2, "--idle-timeout", "200ms", server.target)
         self.assert_fails(process, TIMEOUT, server.port)
 
-    def test_a_relay_closes_the_silent_client_but_not_the_one_that_only_receives(self):
+    def test_a_relay_resets_the_silent_client_but_not_the_one_that_only_receives(self):
         relay = links.Relay(self, "--idle-timeout", "500ms")
         silent_pair = relay.pair()
         receiver, backend = relay.pair()
@@ -114,21 +114,21 @@ class Silence(TimedCase):
         net.send_and_shut(backend, b"end")
         self.assertTrue(net.read_all(receiver).endswith(b"end"))
         for sock in silent_pair:
-            self.assertEqual(net.read_to_end(sock)[0], b"")
+            self.assertEqual(net.read_to_end(sock), (b"", "reset"))
 
-    def test_a_relay_closes_a_half_closed_connection_that_is_silent(self):
+    def test_a_relay_resets_a_half_closed_connection_that_is_silent(self):
         client, _ = links.Relay(self, "--idle-timeout", "500ms").pair()
         client.shutdown(socket.SHUT_WR)
-        self.assertEqual(net.read_to_end(client)[0], b"")
+        self.assertEqual(net.read_to_end(client), (b"", "reset"))
 
     def test_a_stream_that_idle_timeout_cuts_short_does_not_end_cleanly(self):
         client, backend = links.Relay(self, "--idle-timeout", "500ms").pair()
         self.assertRaises(ConnectionError, flow.send_forever, backend)
         self.assertEqual(net.read_to_end(client)[1], "reset")
 
-    def test_echo_closes_a_silent_client_and_goes_on(self):
+    def test_echo_resets_a_silent_client_and_goes_on(self):
         process = self.listen("--idle-timeout", "500ms", "echo")
-        self.assertEqual(net.read_to_end(self.connect(process.port))[0], b"")
+        self.assertEqual(net.read_to_end(self.connect(process.port)), (b"", "reset"))
         self.assert_echoes(self.connect(process.port))
 
     def test_timers_do_not_keep_a_finished_process_alive(self):

@@ -218,12 +218,9 @@ class RelayTests:
         net.send_and_shut(self.secure, DATA)
         self.assert_other_gets(DATA, "eof")
 
-    def test_bare_fin_passes_as_a_bare_fin(self):
+    def test_bare_fin_passes_as_a_reset(self):
         net.send_and_shut(self.secure.raw, self.secure.encrypt(DATA))
-        self.assert_other_gets(DATA, "eof")
-        self.assertFalse(getattr(self.other, "notified", False))
-        self.other.sendall(b"reply")
-        self.assertEqual(net.read_exactly(self.secure, 5), b"reply")
+        self.assert_other_gets(DATA, "reset")
 
     def test_fin_inside_a_record_passes_as_a_reset(self):
         wire = self.secure.encrypt(DATA) + self.secure.encrypt(RECORD)[:100]
