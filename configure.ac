@@ -67,6 +67,9 @@ AS_IF([test "$enable_fast_paths" != no], [
     [[return UDP_SEGMENT + UDP_GRO;]])
   FAST_PATH([HAVE_ATOMIC_CLOEXEC], [accept4], [[#include <sys/socket.h>
       #include <unistd.h>]], [[int p[2]; return accept4(0, 0, 0, SOCK_CLOEXEC) + pipe2(p, 0);]])
+  FAST_PATH([HAVE_SPAWN_CLOSEFROM], [closefrom], [[#include <spawn.h>]],
+    [[int (*add)(posix_spawn_file_actions_t *, int) = posix_spawn_file_actions_addclosefrom_np;
+      posix_spawn_file_actions_t actions; return add(&actions, 3);]])
   FAST_PATH([HAVE_PROC_REOPEN], [proc-reopen], [], [[return !__linux__;]])
   FAST_PATH([HAVE_LOOPBACK_RENO], [loopback-reno], [[#include <netinet/tcp.h>]],
     [[return __linux__ + TCP_CONGESTION;]])])

@@ -155,6 +155,8 @@ void connection_bridge(struct connection *connection, struct stream *left, struc
     const struct end_policy *policy = &connection->rule->end_policy;
 
     connection->state = CONNECTION_BRIDGED;
+    pool_fill_reserve(&connection->worker->loop.pool);
+    delivery_watch_start(&connection->worker->deliveries, connection->rule->options.net.keepalive);
     if (connection->owner->hooks->on_open != NULL)
         connection->owner->hooks->on_open(connection);
     bridge_init(&connection->bridge, &connection->worker->loop,

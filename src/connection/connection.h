@@ -65,7 +65,8 @@ struct connection {
     const struct endpoint *target; /* NULL until one is tried */
     usec started;
     union ip peer;
-    enum connection_state state;
+    enum connection_state state : 8;
+    bool awaits_delivery; /* as the worker's delivery watch last found */
     union {
         struct connection_opening *opening;
         struct bridge bridge;

@@ -2,6 +2,7 @@
 #ifndef CONNECTION_WORKER_H
 #define CONNECTION_WORKER_H
 
+#include "connection/delivery_watch.h"
 #include "net/resolve.h"
 
 struct worker {
@@ -9,6 +10,7 @@ struct worker {
     struct resolver resolver;
     size_t index; /* 0 is the main thread */
     struct list connections;
+    struct delivery_watch deliveries;
     bool is_exiting;
     atomic_long load; /* connections that it has, or that are on their way to it */
 };
@@ -19,6 +21,7 @@ static inline bool worker_init(struct worker *worker, size_t index, struct log *
     worker->index = index;
     atomic_init(&worker->load, 0);
     list_init(&worker->connections);
+    delivery_watch_init(&worker->deliveries, &worker->loop.timers);
     resolver_init(&worker->resolver, &worker->loop);
     return loop_init(&worker->loop, log, pipe_limit, fault);
 }

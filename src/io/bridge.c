@@ -376,6 +376,14 @@ void bridge_stop(struct bridge *bridge, enum bridge_reason reason)
     bridge->hooks->on_end(bridge, reason);
 }
 
+void bridge_fail_sink(struct bridge *bridge, struct pump *pump, int error)
+{
+    stream_fail(stream_base(pump->sink), error);
+    shutdown(pump->sink->fd, SHUT_RD);
+    note_reader_left(bridge, pump, error);
+    settle(bridge, clock_now());
+}
+
 void bridge_finish(struct bridge *bridge)
 {
     if (bridge->phase != BRIDGE_OPEN)

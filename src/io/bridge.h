@@ -66,6 +66,10 @@ void bridge_start(struct bridge *bridge, struct stream *peer, struct stream *sin
                   struct stream *source);
 void bridge_stop(struct bridge *bridge, enum bridge_reason reason);
 
+/* For a socket that the kernel has yet to give up on: treats it as failed, once what it has
+ * received is read. May call on_end. */
+void bridge_fail_sink(struct bridge *bridge, struct pump *pump, int error);
+
 /* The rest is for the review. */
 
 /* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. */

@@ -9,6 +9,7 @@ bool loop_init(struct loop *loop, struct log *log, unsigned pipe_limit, struct f
 {
     *loop = (struct loop){.log = log, .ae = aeCreateEventLoop(FIRST_SET_SIZE)};
     loop->timers.ae = loop->ae;
+    time_share_init(&loop->handshakes, &loop->timers);
     pool_init(&loop->pool, &loop->timers, pipe_limit);
     if (loop->ae != NULL)
         loop->mailbox = mailbox_open(loop->ae);
@@ -29,6 +30,7 @@ void loop_destroy(struct loop *loop)
 
 int loop_turn(struct loop *loop, int flags)
 {
+    loop->handshakes.spent = 0;
     if (loop->timers.unregistered != NULL) {
         timers_run_unregistered(&loop->timers);
         flags |= AE_DONT_WAIT;

@@ -3,6 +3,7 @@
 #define IO_LOOP_H
 
 #include "io/pool.h"
+#include "io/time_share.h"
 #include "report/log.h"
 #include "util/mailbox.h"
 
@@ -19,6 +20,7 @@ struct loop {
     struct mailbox *mailbox;
     struct log *log;
     struct pool pool;
+    struct time_share handshakes;
     struct datagram_batch *batch; /* made on first use */
     uintptr_t last_talker;        /* the bridge that last moved a small message */
     usec talked_at;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "io/pipe_budget.h"
 #include "io/splice.h"
 #include "util/fd.h"
 #include "util/heap.h"
@@ -12,12 +13,35 @@
 
 enum { SPARE_BUFFERS_MAX = 32 };
 
+/* Buffers leave the last of the memory to malloc, which TLS needs for each record, and new clients
+ * leave more. The margin lasts for the clients that come between two tests of it. */
+enum {
+    MARGIN_OF_BUFFERS = 1024 * 1024,
+    MARGIN_OF_CLIENTS = 4 * 1024 * 1024,
+    CLIENTS_PER_TEST = 32
+};
+
+static void *map(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+
+    return memory != MAP_FAILED ? memory : NULL;
+}
+
+static bool has_margin(size_t size)
+{
+    void *memory = map(size);
+
+    return memory != NULL && munmap(memory, size) == 0;
+}
+
 static void close_pipe(struct pool *pool, struct kernel_pipe *pipe)
 {
     fd_close(&pipe->ends[0]);
     fd_close(&pipe->ends[1]);
     free(pipe);
     pool->pipe_count--;
+    pipe_budget_return();
 }
 
 static void free_spares(struct pool *pool)
@@ -59,6 +83,8 @@ void pool_destroy(struct pool *pool)
 {
     timer_stop(&pool->trim);
     free_spares(pool);
+    while (pool->reserve_count > 0)
+        munmap(pool->reserve[--pool->reserve_count], sizeof(struct buffer));
 }
 
 /* Buffers are mapped, not allocated, so that a burst of slow readers leaves no holes in the heap.
@@ -68,8 +94,10 @@ struct buffer *pool_take_buffer(struct pool *pool)
     struct buffer *buffer = pool->spare_buffers;
 
     if (buffer == NULL) {
-        buffer = mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-        return buffer != MAP_FAILED ? buffer : NULL;
+        buffer = has_margin(MARGIN_OF_BUFFERS) ? map(sizeof *buffer) : NULL;
+        if (buffer == NULL)
+            pool->clients_until_test = 0;
+        return buffer;
     }
     pool->spare_buffers = buffer->next_spare;
     pool->spare_buffer_count--;
@@ -78,11 +106,42 @@ struct buffer *pool_take_buffer(struct pool *pool)
     return buffer;
 }
 
+struct buffer *pool_take_reserve(struct pool *pool)
+{
+    if (pool->reserve_count == 0)
+        return NULL;
+    struct buffer *buffer = pool->reserve[--pool->reserve_count];
+    buffer->start = 0;
+    buffer->end = 0;
+    return buffer;
+}
+
+bool pool_admits_client(struct pool *pool)
+{
+    if (pool->clients_until_test == 0 && has_margin(MARGIN_OF_CLIENTS))
+        pool->clients_until_test = CLIENTS_PER_TEST;
+    if (pool->clients_until_test == 0)
+        return false;
+    pool->clients_until_test--;
+    return true;
+}
+
+void pool_fill_reserve(struct pool *pool)
+{
+    while (pool->reserve_size < POOL_RESERVE &&
+           (pool->reserve[pool->reserve_count] = map(sizeof(struct buffer))) != NULL) {
+        pool->reserve_count++;
+        pool->reserve_size++;
+    }
+}
+
 void pool_return_buffer(struct pool *pool, struct buffer **buffer)
 {
     if (*buffer == NULL)
         return;
-    if (pool->spare_buffer_count < SPARE_BUFFERS_MAX) {
+    if (pool->reserve_count < pool->reserve_size) {
+        pool->reserve[pool->reserve_count++] = *buffer;
+    } else if (pool->spare_buffer_count < SPARE_BUFFERS_MAX) {
         (*buffer)->next_spare = pool->spare_buffers;
         pool->spare_buffers = *buffer;
         pool->spare_buffer_count++;
@@ -96,10 +155,13 @@ void pool_return_buffer(struct pool *pool, struct buffer **buffer)
 /* A pipe that can't be made large is slower than copying. */
 static struct kernel_pipe *open_pipe(struct pool *pool)
 {
-    struct kernel_pipe *pipe = malloc(sizeof *pipe);
-
-    if (pipe == NULL)
+    if (!pipe_budget_take(false))
         return NULL;
+    struct kernel_pipe *pipe = malloc(sizeof *pipe);
+    if (pipe == NULL) {
+        pipe_budget_return();
+        return NULL;
+    }
     *pipe = (struct kernel_pipe){.ends = {-1, -1}};
     pool->pipe_count++;
     if (fd_pipe(pipe->ends) && splice_enlarge_pipe(pipe->ends[1]))

@@ -11,6 +11,7 @@ enum {
     BUFFER_CHUNK = 256 * 1024,
     BUFFER_CAPACITY = BUFFER_CHUNK + 4000, /* a chunk still fits once TLS has framed it */
     PIPE_CAPACITY = 1024 * 1024,
+    POOL_RESERVE = 4, /* one step between two TLS streams takes three buffers */
 };
 
 struct buffer {
@@ -29,6 +30,10 @@ struct kernel_pipe {
 struct pool {
     struct buffer *spare_buffers;
     unsigned spare_buffer_count;
+    struct buffer *reserve[POOL_RESERVE];
+    unsigned reserve_count; /* of reserve_size; the others are lent */
+    unsigned reserve_size;
+    unsigned clients_until_test;
     struct kernel_pipe *spare_pipes;
     unsigned pipe_count;
     unsigned pipe_limit;
@@ -42,6 +47,16 @@ void pool_destroy(struct pool *pool);
 
 /* Empty, or NULL when memory is short. */
 struct buffer *pool_take_buffer(struct pool *pool);
+
+/* The same for when that has failed, from a few that are kept so that open connections go on. Take
+ * one only for bytes that are unlikely to wait in it. */
+struct buffer *pool_take_reserve(struct pool *pool);
+
+/* The reserve costs address space only, until it is used. */
+void pool_fill_reserve(struct pool *pool);
+
+/* Ask before each new client. False if memory is so short that open connections need the rest. */
+bool pool_admits_client(struct pool *pool);
 
 /* Empty, or NULL when there is none to be had: copy instead. */
 struct kernel_pipe *pool_take_pipe(struct pool *pool);

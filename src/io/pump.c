@@ -1,14 +1,19 @@
 #include "io/pump.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "io/splice.h"
+#include "util/fd.h"
 
 /* Below this size a copy costs less than a second system call on the pipe. */
 enum { BULK_SIZE = 16 * 1024 };
 
 enum { SMALL_STEP = 128 * 1024 };
+
+/* By a descriptor that polls writable. */
+enum { SURELY_TAKEN = 2048 };
 
 static const struct pump_failure no_failure = {0};
 
@@ -50,13 +55,20 @@ static size_t step_size(const struct pump *pump, size_t capacity)
     return pump->takes_small_steps ? SMALL_STEP : capacity;
 }
 
+/* When memory is short, the pump moves what its sink is sure to take, or else waits. */
 static struct io_result read_into_buffer(struct pump *pump, struct pool *pool)
 {
+    size_t size = step_size(pump, BUFFER_CHUNK);
+
     pump->buffer = pool_take_buffer(pool);
+    if (pump->buffer == NULL &&
+        (pump->state == PUMP_DISCARDING || fd_poll(pump->sink->fd, POLLOUT, 0) != 0)) {
+        pump->buffer = pool_take_reserve(pool);
+        size = stream_can(pump->source, STREAM_MESSAGES) ? size : SURELY_TAKEN;
+    }
     if (pump->buffer == NULL)
-        return io_error(ENOMEM);
-    const struct io_result result =
-        stream_read(pump->source, pump->buffer->data, step_size(pump, BUFFER_CHUNK));
+        return io_await_memory();
+    const struct io_result result = stream_read(pump->source, pump->buffer->data, size);
     if (result.state == IO_DONE)
         pump->buffer->end = result.bytes;
     return result;
@@ -93,7 +105,7 @@ static struct io_result unload_pipe(struct pump *pump, struct pool *pool)
     pool_return_buffer(pool, &pump->buffer);
     pump->buffer = pool_take_buffer(pool);
     if (pump->buffer == NULL)
-        return io_error(ENOMEM);
+        return io_await_memory();
     const ssize_t size = read(pump->pipe->ends[0], pump->buffer->data, BUFFER_CHUNK);
     if (size < 0)
         return io_error(errno);

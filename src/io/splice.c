@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "io/pipe_budget.h"
 #include "util/fd.h"
 
 #ifdef HAVE_SPLICE
@@ -31,12 +32,14 @@ static ssize_t move(int from, int to, size_t size)
 
 #endif
 
-/* Large pipes count against a quota of the user's, so only one with bulk traffic gets to be. */
+/* Only a pipe with bulk traffic gets to be large. */
 static void prepare(struct stream *stream)
 {
-    if (stream->is_small_pipe)
-        splice_enlarge_pipe(stream->fd);
+    if (!stream->is_small_pipe || !pipe_budget_take(true))
+        return;
+    splice_enlarge_pipe(stream->fd);
     stream->is_small_pipe = false;
+    stream->is_large_pipe = true;
 }
 
 static void give_up(struct stream *stream)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/pipe_budget.h"
 #include "util/fd.h"
 
 /* Steps `stream` to the outermost layer that has the operation, or else to the innermost. */
@@ -43,6 +44,8 @@ void stream_close(struct stream **stream, bool abort)
 
         if (layer->ops->close != NULL)
             layer->ops->close(layer, abort);
+        if (layer->is_large_pipe)
+            pipe_budget_return();
         *stream = layer->inner;
         free(layer->pushed_back);
         free(layer);

@@ -76,7 +76,8 @@ struct stream {
     unsigned abilities;
     bool splices : 1; /* fd carries exactly this stream's bytes, and does not block */
     bool is_small_pipe : 1;
-    bool is_borrowed : 1; /* it outlasts the connection */
+    bool is_large_pipe : 1; /* it has taken from the pipe budget */
+    bool is_borrowed : 1;   /* it outlasts the connection */
     bool is_shut : 1;
     bool is_ending : 1; /* a shutdown follows what is being written, and may share its packet */
     bool reader_left : 1;
@@ -177,6 +178,12 @@ static inline struct io_result io_error(int error)
 static inline struct io_result io_pause(usec delay)
 {
     return (struct io_result){.state = IO_WANT_TIME, .delay = delay};
+}
+
+/* A shortage of memory holds an open connection up, and never ends it. */
+static inline struct io_result io_await_memory(void)
+{
+    return io_pause(50 * MILLISECOND);
 }
 
 /* For what no event announces: the longer it has been awaited, the less often it is asked for. */

@@ -63,8 +63,7 @@ static struct parsed explain_status(struct bytes status, struct fault *fault)
                        strncmp(buffer, "407", 3) == 0 ? " (authentication: see -P)" : "");
 }
 
-struct parsed http_connect_read_reply(struct proxy_talk *talk, struct bytes reply,
-                                      struct fault *fault)
+static struct parsed read_head(struct proxy_talk *talk, struct bytes reply, struct fault *fault)
 {
     const char *newline = memchr(reply.data, '\n', reply.size);
     const size_t line = newline != NULL ? (size_t)(newline - reply.data) : 0;
@@ -75,11 +74,30 @@ struct parsed http_connect_read_reply(struct proxy_talk *talk, struct bytes repl
     if (newline == NULL)
         return parsed_part();
     const struct bytes status = {reply.data + CODE_AT, line - CODE_AT - (newline[-1] == '\r')};
-    if (status.data[0] != '2' || strspn(status.data, "0123456789") != 3)
+    const bool is_interim = status.data[0] == '1';
+    if ((status.data[0] != '2' && !is_interim) || strspn(status.data, "0123456789") != 3)
         return explain_status(status, fault);
     const size_t size = head_size(reply);
     if (size == 0)
         return parsed_part();
-    talk->stage = PROXY_DONE;
+    if (!is_interim)
+        talk->stage = PROXY_DONE;
+    return parsed_size(reply, size);
+}
+
+/* Any number of 1xx replies may come before the one that counts. */
+struct parsed http_connect_read_reply(struct proxy_talk *talk, struct bytes reply,
+                                      struct fault *fault)
+{
+    size_t size = 0;
+
+    do {
+        const struct parsed head =
+            read_head(talk, (struct bytes){reply.data + size, reply.size - size}, fault);
+
+        if (head.state != PARSED_WHOLE)
+            return head;
+        size += head.size;
+    } while (talk->stage != PROXY_DONE);
     return parsed_size(reply, size);
 }

@@ -32,7 +32,7 @@ static void add_v2(const struct proxy_header *header, struct text *text)
     const bool is_ipv4 = header->source.any.sa_family == AF_INET;
 
     text_add_bytes(text, v2_start, sizeof v2_start);
-    text_add_byte(text, V2_PROXY);
+    text_add_byte(text, size == 0 ? V2_LOCAL : V2_PROXY);
     text_add_byte(text, size == 0 ? V2_UNSPEC : is_ipv4 ? V2_TCP4 : V2_TCP6);
     text_add_u16(text, size == 0 ? 0 : 2 * (size + sizeof(uint16_t)));
     if (size == 0)

@@ -40,15 +40,25 @@ bool sockets_prepare(int fd, int family, int type, const struct net_options *opt
            (!options->broadcast || fd_set_option(fd, SOL_SOCKET, SO_BROADCAST, 1));
 }
 
+static int keepalive_seconds(const struct net_options *options)
+{
+    return (int)((options->keepalive + SECOND - 1) / SECOND);
+}
+
+static int probe_interval(int keepalive)
+{
+    return (keepalive + 2) / 3;
+}
+
 void sockets_tune_tcp(int fd, const struct net_options *options)
 {
-    const int seconds = (int)((options->keepalive + SECOND - 1) / SECOND);
+    const int seconds = keepalive_seconds(options);
 
     fd_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     fd_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, seconds > 0);
     if (seconds > 0) {
         fd_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
-        fd_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, (seconds + 2) / 3);
+        fd_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, probe_interval(seconds));
     }
 }
 
@@ -73,17 +83,55 @@ void sockets_start_probing(int fd)
     sockets_tune_tcp(fd, &(struct net_options){.keepalive = SECOND});
 }
 
-usec sockets_time_unheard(int fd)
-{
 #ifdef __linux__
-    struct tcp_info info;
+
+static struct tcp_info tcp_info_of(int fd)
+{
+    struct tcp_info info = {0};
     socklen_t size = sizeof info;
 
-    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0)
-        return usec_min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MILLISECOND;
-#endif
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+    return info;
+}
+
+usec sockets_time_unheard(int fd)
+{
+    const struct tcp_info info = tcp_info_of(fd);
+
+    return usec_min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MILLISECOND;
+}
+
+/* Probes of a closed window come up to two minutes apart, so there silence alone proves nothing. */
+enum delivery sockets_judge_delivery(int fd, const struct net_options *options)
+{
+    const int seconds = keepalive_seconds(options);
+    int probes = 0;
+    socklen_t size = sizeof probes;
+
+    if (sockets_unacknowledged(fd, false) == 0)
+        return DELIVERY_DONE;
+    const struct tcp_info info = tcp_info_of(fd);
+    if (info.tcpi_retransmits == 0 && info.tcpi_probes < 2)
+        return DELIVERY_PENDING;
+    getsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &probes, &size);
+    return sockets_time_unheard(fd) >= (seconds + probes * probe_interval(seconds)) * SECOND
+               ? DELIVERY_HOPELESS
+               : DELIVERY_PENDING;
+}
+
+#else
+
+usec sockets_time_unheard(int fd)
+{
     return 0;
 }
+
+enum delivery sockets_judge_delivery(int fd, const struct net_options *options)
+{
+    return DELIVERY_DONE;
+}
+
+#endif
 
 /* Loopback has no congestion to control, and the pacing timers of BBR would only cost time. */
 void sockets_tune_loopback(int fd)

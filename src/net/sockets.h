@@ -25,6 +25,13 @@ bool sockets_prepare(int fd, int family, int type, const struct net_options *opt
 /* No delay for small writes, and keepalive. A listener hands both down to its clients. */
 void sockets_tune_tcp(int fd, const struct net_options *options);
 
+/* Whether a reset leaves the count below as it was. The BSDs empty the queue. */
+#ifdef __linux__
+#define SOCKETS_KEEP_QUEUE true
+#else
+#define SOCKETS_KEEP_QUEUE false
+#endif
+
 /* The bytes sent on a TCP socket that the peer has not acknowledged. */
 size_t sockets_unacknowledged(int fd, bool is_shut);
 
@@ -35,6 +42,13 @@ void sockets_start_probing(int fd);
 /* The time since the peer last acknowledged anything, such as a probe. 0 where the system doesn't
  * tell. */
 usec sockets_time_unheard(int fd);
+
+enum delivery { DELIVERY_DONE, DELIVERY_PENDING, DELIVERY_HOPELESS };
+
+/* Keepalive sends nothing while bytes are unacknowledged. Their delivery is hopeless once the peer
+ * has answered nothing for as long as keepalive would wait. One that has only paused reading still
+ * answers. Always DELIVERY_DONE where the system doesn't tell. */
+enum delivery sockets_judge_delivery(int fd, const struct net_options *options);
 
 /* For a TCP socket whose packets never leave this host. */
 void sockets_tune_loopback(int fd);

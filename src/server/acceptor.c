@@ -42,6 +42,8 @@ static int accept_clients(struct acceptor *acceptor, int fd, int limit)
          i < limit && acceptor->listener.count > 0 && acceptor->hooks->has_room(acceptor); i++) {
         if (i > 0 && fd_poll(fd, POLLIN, 0) == 0)
             break;
+        if (!pool_admits_client(&acceptor->loop->pool))
+            return ENOMEM;
         if (!accept_client(acceptor, fd))
             return errno;
     }

@@ -12,6 +12,7 @@ static void wind_up(struct opener *opener)
     struct handshake *handshake = &opener->handshake;
 
     timer_stop(&opener->deadline);
+    time_share_withdraw(&opener->turn);
     if (handshake->stream != NULL)
         stream_unwatch(handshake->stream, handshake->loop);
     handshake_release(handshake);
@@ -40,19 +41,24 @@ static void start_deadline(struct opener *opener)
         timer_start_deadline(&opener->deadline, opener->started + opener->timeout - clock_now());
 }
 
-static void advance(aeEventLoop *ae, int fd, void *data, int mask)
-{
-    struct opener *opener = data;
-    struct handshake *handshake = &opener->handshake;
-    const enum io_state state = handshake->stream != NULL ? handshake_run(handshake) : IO_DONE;
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
 
+static void advance(struct task *turn)
+{
+    struct opener *opener = CONTAINER_OF(turn, struct opener, turn);
+    struct handshake *handshake = &opener->handshake;
+
+    if (opener->queued_at != 0)
+        opener->started += clock_now() - opener->queued_at;
+    opener->queued_at = 0;
+    const enum io_state state = handshake->stream != NULL ? handshake_run(handshake) : IO_DONE;
     if (state == IO_DONE) {
         wind_up(opener);
         opener->is_open = true;
         opener->done(opener);
     } else if (state == IO_ERROR) {
         opener_failed(opener);
-    } else if (stream_watch(handshake->stream, handshake->loop, io_mask(state), advance, opener)) {
+    } else if (stream_watch(handshake->stream, handshake->loop, io_mask(state), on_event, opener)) {
         start_deadline(opener);
     } else {
         fault_record(&handshake->fault, STATUS_REFUSED, errno, "%s", "");
@@ -60,12 +66,30 @@ static void advance(aeEventLoop *ae, int fd, void *data, int mask)
     }
 }
 
+/* A crowd of handshakes must not hold up open connections. Waiting for its turn is not the peer's
+ * fault, and so does not count against the deadline. */
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct opener *opener = data;
+    struct loop *loop = opener->handshake.loop;
+
+    if (!time_share_has_room(&loop->handshakes)) {
+        stream_unwatch(opener->handshake.stream, loop);
+        timer_stop(&opener->deadline);
+        opener->queued_at = clock_now();
+    }
+    time_share_run(&loop->handshakes, &opener->turn);
+}
+
 void opener_connected(struct opener *opener, struct stream *stream, struct stream *sink)
 {
     opener->handshake.stream = stream;
     opener->sink = sink;
     opener->state = OPENER_HANDSHAKING;
-    advance(NULL, -1, opener, AE_NONE);
+    if (stream != NULL && *opener->handshake.layer != NULL)
+        on_event(NULL, -1, opener, AE_NONE);
+    else
+        advance(&opener->turn);
 }
 
 void opener_expire(struct opener *opener)
@@ -99,6 +123,7 @@ void opener_init(struct opener *opener, struct resolver *resolver, struct counte
     opener->resolver = resolver;
     opener->counters = counters;
     opener->state = OPENER_IDLE;
+    task_init(&opener->turn, advance);
     timer_init(&opener->deadline, &resolver->loop->timers, on_deadline);
 }
 
@@ -111,6 +136,7 @@ void opener_start(struct opener *opener, const struct endpoint *endpoint, struct
     opener->dial.is_decided = false;
     opener->state = OPENER_CONNECTING;
     opener->started = clock_now();
+    opener->queued_at = 0;
     opener->timeout = timeout;
     opener->done = done;
     if (accepted != NULL) {

@@ -25,7 +25,9 @@ struct opener {
     struct dial dial;
     enum opener_state state;
     struct timer deadline;
-    usec started;
+    usec started; /* moved on by the time that it has waited for its turn */
+    struct task turn;
+    usec queued_at;
     usec timeout;
     opener_done *done;
 };

@@ -7,11 +7,14 @@
 #define MSG_MORE 0
 #endif
 
-/* What is written to a Unix socket is with the peer's kernel at once. */
+/* What is written to a Unix socket is with the peer's kernel at once. Where a reset empties the
+ * queue, an empty one proves delivery only while there is no error. */
 static size_t socket_unsent(struct stream *stream)
 {
-    return stream_can(stream, STREAM_TCP_LINK) ? sockets_unacknowledged(stream->fd, stream->is_shut)
-                                               : 0;
+    if (!stream_can(stream, STREAM_TCP_LINK))
+        return 0;
+    const size_t size = sockets_unacknowledged(stream->fd, stream->is_shut);
+    return size == 0 && !SOCKETS_KEEP_QUEUE && stream_failure(stream) != 0 ? 1 : size;
 }
 
 static struct io_result socket_read(struct stream *stream, char *data, size_t size)

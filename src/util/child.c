@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "util/fd.h"
+
 #if !HAVE_DECL_ENVIRON
 extern char **environ;
 #endif
@@ -64,6 +66,16 @@ static void set_attributes(posix_spawnattr_t *attributes)
                                              POSIX_SPAWN_SETPGROUP);
 }
 
+/* Ours are closed on exec anyway, but a library's may not be. */
+static bool close_the_rest(posix_spawn_file_actions_t *actions)
+{
+#ifdef HAVE_SPAWN_CLOSEFROM
+    return posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1) == 0;
+#else
+    return true;
+#endif
+}
+
 /* Returns 0 or an errno. */
 static int spawn(pid_t *pid, char *const command[], char *const variables[], int input, int output)
 {
@@ -77,8 +89,12 @@ static int spawn(pid_t *pid, char *const command[], char *const variables[], int
     set_attributes(&attributes);
     if (environment != NULL &&
         posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0)
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
+        close_the_rest(&actions)) {
+        fd_pause_creation();
         error = posix_spawnp(pid, command[0], &actions, &attributes, command, environment);
+        fd_resume_creation();
+    }
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     free(environment);

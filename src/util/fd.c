@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ static bool seal(int fd)
 }
 
 #ifdef HAVE_ATOMIC_CLOEXEC
+
+void fd_pause_creation(void)
+{
+}
+
+void fd_resume_creation(void)
+{
+}
 
 int fd_socket(int family, int type)
 {
@@ -37,18 +46,45 @@ bool fd_pipe(int ends[2])
     return pipe2(ends, O_CLOEXEC) == 0;
 }
 
+bool fd_socketpair(int ends[2])
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+}
+
 #else
 
-static int prepare(int fd)
+static pthread_mutex_t creation = PTHREAD_MUTEX_INITIALIZER;
+
+void fd_pause_creation(void)
+{
+    pthread_mutex_lock(&creation);
+}
+
+void fd_resume_creation(void)
+{
+    pthread_mutex_unlock(&creation);
+}
+
+static int finish_socket(int fd)
 {
     if (fd >= 0 && !(seal(fd) && fd_set_nonblocking(fd)))
         fd_close(&fd);
+    fd_resume_creation();
     return fd;
+}
+
+static bool finish_pair(int result, const int ends[2])
+{
+    const bool is_sealed = result == 0 && seal(ends[0]) && seal(ends[1]);
+
+    fd_resume_creation();
+    return is_sealed;
 }
 
 int fd_socket(int family, int type)
 {
-    return prepare(socket(family, type, 0));
+    fd_pause_creation();
+    return finish_socket(socket(family, type, 0));
 }
 
 int fd_accept(int listener, union ip *peer)
@@ -56,20 +92,23 @@ int fd_accept(int listener, union ip *peer)
     socklen_t size = sizeof *peer;
 
     peer->any.sa_family = AF_UNSPEC;
-    return prepare(accept(listener, &peer->any, &size));
+    fd_pause_creation();
+    return finish_socket(accept(listener, &peer->any, &size));
 }
 
 bool fd_pipe(int ends[2])
 {
-    return pipe(ends) == 0 && seal(ends[0]) && seal(ends[1]);
+    fd_pause_creation();
+    return finish_pair(pipe(ends), ends);
 }
-
-#endif
 
 bool fd_socketpair(int ends[2])
 {
-    return socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && seal(ends[0]) && seal(ends[1]);
+    fd_pause_creation();
+    return finish_pair(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), ends);
 }
+
+#endif
 
 bool fd_nonblocking_pipe(int ends[2])
 {
@@ -131,10 +170,10 @@ void fd_reset(int *fd)
 
 bool fd_point_at_null(int fd)
 {
-    int null = open("/dev/null", O_RDWR);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     if (null == fd)
-        return true;
+        return fcntl(fd, F_SETFD, 0) == 0;
     const bool done = null >= 0 && dup2(null, fd) == fd;
     fd_close(&null);
     return done;

@@ -7,6 +7,11 @@
 
 #include "util/ip.h"
 
+/* Where a descriptor is made first and closed on exec only then, no process may start in between.
+ * Whoever starts one does it between these two calls. */
+void fd_pause_creation(void);
+void fd_resume_creation(void);
+
 /* Both are non-blocking, or -1. */
 int fd_socket(int family, int type);
 int fd_accept(int listener, union ip *peer);

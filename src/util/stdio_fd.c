@@ -98,10 +98,24 @@ ssize_t stdio_fd_read(const struct stdio_fd *file, void *data, size_t size)
     return result == 0 ? check_io_thread(file, result) : result;
 }
 
+/* macOS ignores MSG_DONTWAIT here, but a socket that polls writable takes its low-water mark. */
+static ssize_t send_without_waiting(int fd, const void *data, size_t size)
+{
+#ifdef __APPLE__
+    if (fd_poll(fd, POLLOUT, 0) == 0) {
+        errno = EAGAIN;
+        return -1;
+    }
+    if (fd_option(fd, SO_TYPE) == SOCK_STREAM)
+        size = size_min(size, (size_t)fd_option(fd, SO_SNDLOWAT));
+#endif
+    return send(fd, data, size, MSG_DONTWAIT);
+}
+
 ssize_t stdio_fd_write(const struct stdio_fd *file, const void *data, size_t size)
 {
     if (file->way == STDIO_FD_SOCKET)
-        return send(file->fd, data, size, MSG_DONTWAIT);
+        return send_without_waiting(file->fd, data, size);
     return check_io_thread(file, write(file->fd, data, size));
 }
 
@@ -116,7 +130,7 @@ bool stdio_fd_has_input(const struct stdio_fd *file)
 /* Some file systems report a failed write only at a close, which dup2 would hide. */
 static bool close_output(struct stdio_fd *file)
 {
-    const int copy = dup(file->original);
+    const int copy = fcntl(file->original, F_DUPFD_CLOEXEC, 0);
 
     if (file->way == STDIO_FD_REOPENED)
         close(file->fd);

@@ -41,7 +41,7 @@ static struct trial {
     enum shape shape;
     enum mishap mishap;
     bool has_struck;
-    bool had_shortage;
+    bool had_shortage; /* in the kernel; one of ours only holds the bridge up */
     struct counters counters;
     struct bridge *bridge; /* NULL once it has ended */
     enum bridge_reason reason;
@@ -154,10 +154,10 @@ static void start_bridge(struct loop *loop)
 
 static void cause_shortage(void)
 {
-    trial.had_shortage = true;
     heap_state.successes = (int)below(3);
     heap_state.failures = 1 + (int)below(3);
-    if (one_in(3))
+    trial.had_shortage = one_in(2);
+    if (trial.had_shortage)
         kernel.answer = AE_WATCH_FAILED;
 }
 

@@ -2,8 +2,14 @@
  * which would then refuse to go on with the other direction; it leaves them in `stop`. */
 #include "layer/tls/internal.h"
 
-#include <errno.h>
 #include <string.h>
+
+static struct buffer *take_buffer(const struct tls_bio *bio)
+{
+    struct buffer *buffer = pool_take_buffer(bio->pool);
+
+    return buffer != NULL ? buffer : pool_take_reserve(bio->pool);
+}
 
 static struct io_result receive(struct tls_bio *bio)
 {
@@ -12,9 +18,9 @@ static struct io_result receive(struct tls_bio *bio)
     if (size == 0)
         return io_state(IO_WANT_READ);
     bio->may_receive = 0;
-    bio->in = pool_take_buffer(bio->pool);
+    bio->in = take_buffer(bio);
     if (bio->in == NULL)
-        return io_error(ENOMEM);
+        return io_await_memory();
     const struct io_result result = stream_read(bio->inner, bio->in->data, size);
     if (result.state == IO_DONE)
         bio->in->end = result.bytes;
@@ -64,8 +70,8 @@ static struct io_result make_room(struct tls_bio *bio)
             return result;
     }
     if (bio->out == NULL)
-        bio->out = pool_take_buffer(bio->pool);
-    return bio->out != NULL ? io_moved(BUFFER_CAPACITY - bio->out->end) : io_error(ENOMEM);
+        bio->out = take_buffer(bio);
+    return bio->out != NULL ? io_moved(BUFFER_CAPACITY - bio->out->end) : io_await_memory();
 }
 
 static int bio_write(BIO *handle, const char *data, size_t size, size_t *taken)

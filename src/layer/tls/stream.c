@@ -44,7 +44,7 @@ static struct io_result read_record(struct tls_stream *tls, char *data, size_t s
     if (SSL_read_ex(tls->ssl, data, size, &bytes))
         return io_moved(bytes);
     const struct io_result result = why_not(tls, 0);
-    if (result.state == IO_WANT_READ || result.state == IO_WANT_WRITE)
+    if (result.state != IO_EOF && result.state != IO_ERROR)
         return result;
     const bool notified = SSL_get_shutdown(tls->ssl) & SSL_RECEIVED_SHUTDOWN;
     tls->ending = result.state == IO_EOF && !notified ? bare_end(tls) : result;
@@ -236,6 +236,8 @@ static void explain_handshake(struct tls_stream *tls, struct io_result result, s
         return;
     if (tls->ssl_error != 0)
         tls_explain_protocol(fault, tls->ssl_error);
+    else if (result.state == IO_WANT_TIME)
+        fault_record(fault, STATUS_REFUSED, ENOMEM, "%s", "");
     else
         fault_record(fault, STATUS_TLS, result.state == IO_ERROR ? result.error : 0,
                      "the peer closed during the TLS handshake (perhaps it doesn't speak TLS)");
