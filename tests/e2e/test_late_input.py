@@ -14,6 +14,9 @@ from support.waiting import Background, holds_for
 MODES = connecting, listening
 PIPELINE, FIFO = 'cat gate | "$@"', 'exec "$@" <gate'
 GOALS = ("-W", 1), ("--expect", "ready")
+# In the test's session, a program that another thread is just starting would hold the pipe for a
+# moment, and pass for its producer.
+UNFED_PIPE = {"stdin": PIPE, "start_new_session": True}
 
 
 class AfterThePeersEof(Case):
@@ -88,7 +91,7 @@ class AfterThePeersEof(Case):
     def test_a_pipe_that_nothing_feeds_is_left(self):
         """As under ssh, whose server holds the pipe and starts a shell."""
         def check(mode, transport, script):
-            process, peer = mode(self, transport, stdin=PIPE,
+            process, peer = mode(self, transport, **UNFED_PIPE,
                                  start=lambda *args, **options:
                                  self.start_in_shell(script, *args, **options))
             self.greet_and_finish(process, peer)
@@ -171,7 +174,7 @@ class AfterTheGoal(Case):
 
     def test_a_pipe_that_nothing_feeds_is_not_waited_for(self):
         def check(given, ending, transport, *goal):
-            process, peer = connecting(self, transport, "--max-time", 4, *goal, stdin=PIPE)
+            process, peer = connecting(self, transport, "--max-time", 4, *goal, **UNFED_PIPE)
             process.write(given)
             self.assertEqual(peer.read(len(given)), given)
             peer.send(b"ready")
@@ -202,7 +205,7 @@ class AfterSilence(Case):
 
     def test_a_pipe_that_nothing_feeds_is_status_0_and_clean_only_if_it_gave_nothing(self):
         def check(mode, transport, given):
-            process, peer = mode(self, transport, "-w", 1, stdin=PIPE)
+            process, peer = mode(self, transport, "-w", 1, **UNFED_PIPE)
             process.write(given)
             assert_ends(self, peer, given, RESET if given else CLEAN)
             peer.raw.close()
