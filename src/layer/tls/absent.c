@@ -42,6 +42,12 @@ bool tls_own_chain_is_current(const struct tls_context *context, struct fault *f
     return true;
 }
 
+bool tls_own_certificate(const struct tls_context *context, size_t index,
+                         struct tls_own_certificate *certificate)
+{
+    return false;
+}
+
 bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool)
 {
     return false;

@@ -100,3 +100,10 @@ bool tls_own_chain_is_current(const struct tls_context *context, struct fault *f
         current = is_current(sk_X509_value(issuers, i), context->cert_path, fault);
     return current;
 }
+
+bool tls_own_certificate(const struct tls_context *context, size_t index,
+                         struct tls_own_certificate *certificate)
+{
+    *certificate = (struct tls_own_certificate){context->cert_path, context->own_expiry};
+    return index == 0 && context->cert_path != NULL;
+}

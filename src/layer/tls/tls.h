@@ -64,6 +64,15 @@ const char *tls_self_signed_pin(const struct tls_context *context);
  * --client-cert) has expired or is not valid yet. */
 bool tls_own_chain_is_current(const struct tls_context *context, struct fault *fault);
 
+struct tls_own_certificate {
+    const char *path; /* of --cert or --client-cert; it lives as long as the context */
+    usec expiry;      /* the earliest in the chain, since 1970 */
+};
+
+/* The chains that the context shows now, by their index from 0. False past the last one. */
+bool tls_own_certificate(const struct tls_context *context, size_t index,
+                         struct tls_own_certificate *certificate);
+
 /* False when memory is short, with *stream unchanged. */
 bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool);
 
