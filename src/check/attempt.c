@@ -30,6 +30,7 @@ void attempt_cancel(struct attempt *attempt)
 {
     opener_cancel(&attempt->opener);
     timer_stop(&attempt->timer);
+    timer_stop(&attempt->pause);
     if (attempt->stream != NULL)
         stream_unwatch(attempt->stream, loop_of(attempt));
     stream_close(&attempt->stream, false);
@@ -137,6 +138,8 @@ static bool await(struct attempt *attempt, struct io_result result, aeFileProc *
 {
     const int mask = io_mask(result.state) | (result.more ? AE_WRITABLE : AE_NONE);
 
+    if (result.state == IO_WANT_TIME)
+        timer_start(&attempt->pause, result.delay);
     return stream_watch(attempt->stream, loop_of(attempt), mask, handler, attempt);
 }
 
@@ -156,17 +159,22 @@ static void talk(aeEventLoop *ae, int fd, void *data, int mask)
             : sent;
     if (heard.state == IO_DONE)
         pass(attempt, "replied");
-    else if (sent.state == IO_ERROR || io_mask(heard.state) == AE_NONE)
+    else if (sent.state == IO_ERROR || heard.state == IO_ERROR || heard.state == IO_EOF)
         fail_at_end(attempt, heard.state == IO_WANT_READ ? sent : heard);
     else if (!await(attempt, heard, talk))
         fail_at_end(attempt, io_error(errno));
+}
+
+static void on_pause_over(struct timer *timer)
+{
+    talk(NULL, -1, CONTAINER_OF(timer, struct attempt, pause), AE_NONE);
 }
 
 static void on_time(struct timer *timer)
 {
     struct attempt *attempt = CONTAINER_OF(timer, struct attempt, timer);
 
-    if (attempt->hold != FOREVER && !attempt->is_sending)
+    if (attempt->hold != FOREVER && !attempt->is_sending && !timer_is_running(&attempt->pause))
         pass(attempt, "silent");
     else
         time_out(attempt);
@@ -249,6 +257,7 @@ void attempt_start(struct attempt *attempt, struct worker *worker, const struct 
         (struct attempt){.rule = rule, .endpoint = *target, .started = clock_now(), .done = done};
     attempt->endpoint.address.port = attempt->endpoint.address.last_port = port;
     timer_init(&attempt->timer, &worker->loop.timers, on_time);
+    timer_init(&attempt->pause, &worker->loop.timers, on_pause_over);
     opener_init(&attempt->opener, &worker->resolver, NULL);
     opener_start(&attempt->opener, &attempt->endpoint, NULL, time_limit(rule), on_opened);
 }

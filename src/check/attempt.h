@@ -13,6 +13,7 @@ struct attempt {
     struct opener opener;
     struct stream *stream;
     struct timer timer;
+    struct timer pause; /* that a layer asked for */
     struct matcher matcher;
     struct bytes unsent;
     usec started;

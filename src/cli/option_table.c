@@ -106,7 +106,7 @@ const struct option_spec option_specs[] = {
     {"json", 0, FLAG(log.json), IN_ALL | FOR_PROCESS, "stats, events and results as JSON Lines"},
     {"stats", 0, "T", VALUE_DURATION, AT(server.stats), MILLISECOND, UNITS_DURATION_MAX, IN_ALL | FOR_PROCESS, "totals and rates every T, and at exit"},
     {"progress", 0, FLAG(rule.progress), IN_CONSOLE, "a bar with rate and time left"},
-    {"hexdump", 0, FLAG(rule.hexdump), IN_ALL, "show both directions on stderr"},
+    {"hexdump", 0, FLAG(rule.tap.hexdump), IN_ALL, "show both directions on stderr"},
 
     HEADING("The whole process"),
     {"drain", 0, "T", VALUE_DEADLINE, AT(server.drain), 0, FOREVER, IN_SERVING | FOR_PROCESS, "on SIGTERM, let clients finish for T (5s)"},

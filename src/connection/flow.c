@@ -5,7 +5,6 @@
 #include "connection/failover.h"
 #include "net/nc_messages.h"
 #include "report/access_log.h"
-#include "report/hexdump.h"
 #include "transport/datagram_stream.h"
 #include "util/fd.h"
 
@@ -62,9 +61,7 @@ static void fail(struct flow *flow, const struct fault *fault)
 size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t socket,
                       struct datagram *list)
 {
-    for (const struct datagram *one = list; rule->options.hexdump && one != NULL; one = one->next)
-        hexdump_write(hub->worker->loop.log, ip_host_and_port(&one->route->peer.ip).text,
-                      HEXDUMP_SENT, 0, (struct bytes){one->data, one->size});
+    datagram_tap_show(&hub->tap, &rule->options.tap, TAP_SENT, list);
     size_t bytes = 0;
     while (list != NULL) {
         const struct datagram_outcome outcome = datagram_send(&hub->sockets[socket], list);
@@ -128,9 +125,8 @@ static struct datagram *send_upstream(struct flow *flow, struct datagram *list)
     return outcome.rest;
 }
 
-static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
+static void pass_on(struct flow *flow)
 {
-    struct flow *flow = data;
     const uint64_t before = flow->bytes_out;
     const int error = pass_replies(flow);
     struct fault fault;
@@ -147,6 +143,28 @@ static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
     if (flow->queue.first != NULL)
         trim_queue(flow, send_upstream(flow, flow->queue.first));
     watch(flow);
+}
+
+static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
+{
+    struct flow *flow = data;
+
+    if (datagram_tap_holds(&flow->hub->tap, &flow->rule->options.tap, TAP_SENT))
+        loop_unwatch(loop_of(flow), fd);
+    else
+        pass_on(flow);
+}
+
+void flow_hub_resume(struct flow_hub *hub)
+{
+    for (enum flow_age age = 0; age < FLOW_AGES; age++) {
+        LIST_EACH (node, &hub->table.by_age[age]) {
+            struct flow *flow = CONTAINER_OF(node, struct flow, entry.node);
+
+            if (flow->setup == NULL)
+                watch(flow);
+        }
+    }
 }
 
 void flow_forward(struct flow *flow, struct datagram *list)

@@ -3,6 +3,7 @@
 #define CONNECTION_FLOW_H
 
 #include "connection/admission.h"
+#include "connection/datagram_tap.h"
 #include "connection/flow_table.h"
 #include "connection/rule.h"
 #include "connection/worker.h"
@@ -16,6 +17,7 @@ struct flow_hub {
     struct datagram_socket sockets[IP_LIST_MAX];
     struct flow_table table;
     size_t queued_bytes;
+    struct datagram_tap tap;
 };
 
 struct flow_setup;
@@ -47,6 +49,9 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
 void flow_forward(struct flow *flow, struct datagram *list);
 
 void flow_end(struct flow *flow, const char *reason);
+
+/* Watches the sockets of the flows that the tap has held. */
+void flow_hub_resume(struct flow_hub *hub);
 
 /* Sends a list, whose routes are set, through one of the listener's sockets. That can't wait for
  * one client, so what it does not take is dropped. Returns the bytes sent. */

@@ -5,7 +5,6 @@
 
 #include "connection/flow.h"
 #include "report/access_log.h"
-#include "report/hexdump.h"
 #include "util/fd.h"
 
 #define DEFAULT_IDLE_TIMEOUT MINUTE
@@ -203,20 +202,31 @@ static void on_datagrams(aeEventLoop *ae, int fd, void *data, int mask)
     struct flow_hub *hub = &server->hub;
     size_t socket = 0;
 
+    if (datagram_tap_holds(&hub->tap, &server->rule->options.tap, TAP_RECEIVED)) {
+        loop_unwatch(&hub->worker->loop, fd);
+        return;
+    }
     while (hub->sockets[socket].fd != fd)
         socket++;
     const struct datagram_arrival arrival =
         datagram_receive(&hub->worker->loop, &hub->sockets[socket], SIZE_MAX);
     flow_hub_count(hub, COUNTER_BYTES_IN, arrival.bytes);
     flow_hub_count(hub, COUNTER_DROPPED, arrival.dropped);
-    for (const struct datagram *one = arrival.first; server->rule->options.hexdump && one != NULL;
-         one = one->next)
-        hexdump_write(log_of(server), ip_host_and_port(&one->route->peer.ip).text, HEXDUMP_RECEIVED,
-                      0, (struct bytes){one->data, one->size});
+    datagram_tap_show(&hub->tap, &server->rule->options.tap, TAP_RECEIVED, arrival.first);
     if (server->rule->targets[0].transport->reflects)
         echo(server, socket, arrival.first);
     else
         relay(server, socket, arrival.first);
+}
+
+static void resume(struct timer *timer)
+{
+    struct udp_server *server = CONTAINER_OF(timer, struct udp_server, hub.tap.resume);
+
+    if (!listener_watch(server->listener, &server->hub.worker->loop, AE_READABLE, on_datagrams,
+                        server))
+        timer_start(timer, SECOND);
+    flow_hub_resume(&server->hub);
 }
 
 struct udp_server *udp_server_new(struct worker *worker, const struct listener *listener,
@@ -228,6 +238,7 @@ struct udp_server *udp_server_new(struct worker *worker, const struct listener *
         return NULL;
     *server = (struct udp_server){.hub = {.worker = worker, .stats = stats, .admission = admission},
                                   .listener = listener};
+    datagram_tap_init(&server->hub.tap, &worker->loop, resume);
     flow_table_init(&server->hub.table);
     timer_init(&server->expiry, &worker->loop.timers, expire);
     for (size_t i = 0; i < listener->count; i++)
@@ -256,6 +267,7 @@ void udp_server_free(struct udp_server *server)
         return;
     end_quiet_flows(server, 0, "shutdown");
     timer_stop(&server->expiry);
+    timer_stop(&server->hub.tap.resume);
     listener_watch(server->listener, &server->hub.worker->loop, AE_NONE, NULL, NULL);
     flow_table_destroy(&server->hub.table);
     free(server);

@@ -6,6 +6,7 @@
 #include "layer/proxy_header.h"
 #include "layer/tls/tls.h"
 #include "net/sockets.h"
+#include "report/tap.h"
 #include "util/access.h"
 
 enum balance { BALANCE_FAILOVER, BALANCE_ROUND_ROBIN };
@@ -21,7 +22,7 @@ struct rule_options {
     usec idle_timeout;
     int64_t rate;
     size_t rate_unit; /* the least that a read may be cut to */
-    bool hexdump;
+    struct tap_options tap;
     struct bytes send; /* data is NULL unless given */
     struct bytes expect;
     /* Connect and listen. */

@@ -62,11 +62,13 @@ static void write_events(struct log *log, const char *label, const char *directi
     }
 }
 
-void hexdump_write(struct log *log, const char *label, enum hexdump_direction direction,
-                   uint64_t offset, struct bytes bytes)
+void hexdump_write(const struct tap *tap, enum tap_direction direction, struct bytes bytes)
 {
-    if (log->options.json)
-        write_events(log, label, direction == HEXDUMP_SENT ? "out" : "in", offset, bytes);
+    const uint64_t offset = tap->offsets[direction];
+
+    if (tap->log->options.json)
+        write_events(tap->log, tap->label.text, direction == TAP_SENT ? "out" : "in", offset,
+                     bytes);
     else
-        write_rows(log, label, direction == HEXDUMP_SENT ? '>' : '<', offset, bytes);
+        write_rows(tap->log, tap->label.text, direction == TAP_SENT ? '>' : '<', offset, bytes);
 }

@@ -10,58 +10,42 @@
 #define ERASE_LINE "\r\033[K"
 #define LIMIT_WINDOW (10 * SECOND)
 
+/* How long a reader that is still reading may hold up an exit that is due. */
+#define LAST_CHANCE (2 * SECOND)
+
 enum { LIMIT_LINES = 5, PATIENCE_MS = 200, DEFAULT_WIDTH = 80 };
 
 void log_init(struct log *log, const char *program, const atomic_bool *give_up)
 {
-    *log = (struct log){.program = program, .give_up = give_up};
+    *log = (struct log){.program = program, .give_up = give_up, .deadline = FOREVER};
     pthread_mutex_init(&log->lock, NULL);
 }
 
-/* How much of data stderr is done with. An error, such as a reader that left, swallows all. */
-static size_t offer(struct log *log, const char *data, size_t size, bool waits)
+static struct spool *spool_of(struct log *log)
 {
-    size_t done = 0;
+    struct stdio_fd out;
 
-    while (done < size) {
-        const ssize_t written = stdio_fd_write(&log->out, data + done, size - done);
-
-        if (written >= 0)
-            done += (size_t)written;
-        else if (!fd_would_block(errno))
-            return size;
-        else if (waits && !*log->give_up)
-            fd_poll(log->out.fd, POLLOUT, PATIENCE_MS);
-        else
-            break;
-    }
-    return done;
+    if (log->is_open)
+        return &log->spool;
+    if (!stdio_fd_open(&out, STDERR_FILENO))
+        out = (struct stdio_fd){.original = STDERR_FILENO, .fd = STDERR_FILENO};
+    spool_init(&log->spool, out);
+    log->is_open = true;
+    return &log->spool;
 }
 
-static bool flush_rest(struct log *log, bool waits)
-{
-    const size_t done = offer(log, log->rest, log->rest_size, waits);
-
-    log->rest_size -= done;
-    memmove(log->rest, log->rest + done, log->rest_size);
-    return log->rest_size == 0;
-}
-
-/* Either all of data is written, now or before anything else, or none of it. */
+/* Either all of data is written, in its turn, or none of it. Once lines have had to be queued,
+ * others join them within a bound, so that a dump does not crowd them out. */
 static bool emit(struct log *log, const char *data, size_t size, bool waits)
 {
-    if (!log->is_open && !stdio_fd_open(&log->out, STDERR_FILENO))
-        log->out = (struct stdio_fd){.original = STDERR_FILENO, .fd = STDERR_FILENO};
-    log->is_open = true;
+    const size_t limit = waits ? SIZE_MAX : log->must_deliver ? 2 * SPOOL_HIGH_WATER : 0;
+    struct spool *spool = spool_of(log);
+
     log->must_deliver |= waits;
-    if (!flush_rest(log, waits))
-        return false;
-    const size_t done = offer(log, data, size, waits);
-    if (done == 0)
-        return false;
-    log->rest_size = size_min(size - done, sizeof log->rest);
-    memcpy(log->rest, data + done, log->rest_size);
-    return true;
+    /* A log outlasts a disk that was full for a while. */
+    if (spool_backlog(spool) == 0)
+        spool->error = 0;
+    return spool_add(spool, (struct bytes){data, size}, limit);
 }
 
 static void erase_status(struct log *log, bool waits)
@@ -167,8 +151,26 @@ void log_raw(struct log *log, const struct text *lines)
 {
     pthread_mutex_lock(&log->lock);
     erase_status(log, true);
-    emit(log, lines->data, lines->length, true);
+    log->dropped += !emit(log, lines->data, lines->length, true);
     pthread_mutex_unlock(&log->lock);
+}
+
+static struct spool *shared_spool(struct log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    struct spool *spool = spool_of(log);
+    pthread_mutex_unlock(&log->lock);
+    return spool;
+}
+
+uint64_t log_mark(struct log *log)
+{
+    return shared_spool(log)->added;
+}
+
+bool log_has_room(struct log *log, uint64_t mark)
+{
+    return spool_has_room(shared_spool(log), mark);
 }
 
 bool log_is_terminal(const struct log *log)
@@ -207,21 +209,44 @@ void log_add_field(struct text *fields, const char *name, const char *value)
     text_add_json(fields, value);
 }
 
-static void await_io_thread(const struct log *log)
+static bool is_patient(const struct log *log)
 {
-    while (fd_poll(log->out.fd, POLLIN, PATIENCE_MS) == 0 && log->must_deliver && !*log->give_up)
+    return !*log->give_up && clock_now() < log->deadline;
+}
+
+void log_drain(const struct log *log, struct spool *spool)
+{
+    usec last_chance = FOREVER;
+
+    while (spool_backlog(spool) > 0 && clock_now() < last_chance) {
+        const bool has_advanced = spool_advance(spool, PATIENCE_MS * MILLISECOND);
+
+        if (!is_patient(log))
+            last_chance = has_advanced ? usec_min(last_chance, clock_now() + LAST_CHANCE) : 0;
+    }
+}
+
+static void await_io_thread(const struct log *log, const struct stdio_fd *out)
+{
+    while (fd_poll(out->fd, POLLIN, PATIENCE_MS) == 0 && log->must_deliver && is_patient(log))
         continue;
 }
 
 void log_close(struct log *log)
 {
-    if (log->is_open) {
-        erase_status(log, false);
-        report_dropped(log, LOG_PLAIN);
-        flush_rest(log, false);
-        if (log->out.way == STDIO_FD_THREAD && !stdio_fd_end_output(&log->out))
-            await_io_thread(log);
-        stdio_fd_close(&log->out);
-    }
+    if (!log->is_open)
+        return;
+    struct stdio_fd out = log->spool.out;
+
+    erase_status(log, false);
+    report_dropped(log, LOG_PLAIN);
+    if (log->must_deliver)
+        log_drain(log, &log->spool);
+    else
+        spool_advance(&log->spool, 0);
+    spool_destroy(&log->spool);
+    if (out.way == STDIO_FD_THREAD && !stdio_fd_end_output(&out))
+        await_io_thread(log, &out);
+    stdio_fd_close(&out);
     log->is_open = false;
 }

@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "report/spool.h"
 #include "util/clock.h"
 #include "util/fault.h"
-#include "util/stdio_fd.h"
 #include "util/text.h"
 
 /* A pipe takes this much in one piece, so lines of several processes never mix. */
@@ -23,20 +23,19 @@ struct log {
     struct log_options options;
     const char *program;
     const atomic_bool *give_up;
+    usec deadline;        /* once it has passed, nothing waits for a reader that has stalled */
     pthread_mutex_t lock; /* guards the rest, and every log_limit */
-    struct stdio_fd out;
+    struct spool spool;
     bool is_open;
     bool shows_status;
     bool must_deliver;
     unsigned long dropped;
-    size_t rest_size; /* the end of a line that stderr took only in part */
-    char rest[LOG_LINE_MAX];
 };
 
 enum log_flag {
     LOG_PLAIN = 0,
     LOG_PREFIXED = 1, /* text starts with the program's name */
-    LOG_WAITS = 2,    /* waits for a full stderr; otherwise the line is dropped and counted */
+    LOG_WAITS = 2,    /* is queued while stderr is full; other lines may be dropped and counted */
 };
 
 /* One event. As JSON it is an object with "event", "time", the fields and "message". */
@@ -53,7 +52,7 @@ struct log_limit {
     unsigned long suppressed;
 };
 
-/* Once *give_up is true, nothing waits for a full stderr any more. */
+/* Once *give_up is true, nothing waits for a reader that has stalled. */
 void log_init(struct log *log, const char *program, const atomic_bool *give_up);
 
 /* Delivers what is still on its way; without limit only after a LOG_WAITS line. */
@@ -71,8 +70,15 @@ void log_limited(struct log *log, struct log_limit *limit, const char *format, .
 /* Reports what the limit has held back since its last line. */
 void log_flush_limit(struct log *log, struct log_limit *limit);
 
-/* Writes finished lines as they are, and waits for a full stderr. */
+/* Writes finished lines as they are. They are queued while stderr is full. */
 void log_raw(struct log *log, const struct text *lines);
+
+/* Keep a source of many queued lines within bounds, as spool_has_room describes. */
+uint64_t log_mark(struct log *log);
+bool log_has_room(struct log *log, uint64_t mark);
+
+/* Waits until a spool is written out, or until it is time to give up on its reader. */
+void log_drain(const struct log *log, struct spool *spool);
 
 /* Whether a person is reading along. */
 bool log_is_terminal(const struct log *log);

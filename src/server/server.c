@@ -144,6 +144,8 @@ int server_run(const struct server_options *options, struct rule_set *rules,
     const usec started = clock_now();
     struct tls_shared shared_tls = {0};
 
+    if (options->max_time != UNSET)
+        log->deadline = started + options->max_time;
     signals_hold(options->job->reload != NULL);
     const bool is_valid =
         privileges_check(options->user, fault) && prepare_rules(rules, &shared_tls, fault);

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+/* How long a handshake rests when a layer asks for time. */
+#define PAUSE (20 * MILLISECOND)
+
 static const struct transport *transport_in(const struct opener *opener)
 {
     return opener->handshake.endpoint->transport;
@@ -59,6 +62,8 @@ static void advance(struct task *turn)
     } else if (state == IO_ERROR) {
         opener_failed(opener);
     } else if (stream_watch(handshake->stream, handshake->loop, io_mask(state), on_event, opener)) {
+        if (state == IO_WANT_TIME)
+            timer_start(&opener->deadline, PAUSE);
         start_deadline(opener);
     } else {
         fault_record(&handshake->fault, STATUS_REFUSED, errno, "%s", "");
@@ -112,6 +117,8 @@ static void on_deadline(struct timer *timer)
 
     if (opener->state == OPENER_CONNECTING && opener->dial.is_decided)
         timer_start_deadline(timer, 0); /* the dial has its result, and is about to tell */
+    else if (opener->state == OPENER_HANDSHAKING && clock_now() < opener->started + opener->timeout)
+        on_event(NULL, -1, opener, AE_NONE); /* the end of a pause */
     else
         opener_expire(opener);
 }
