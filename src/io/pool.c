@@ -32,7 +32,7 @@ static bool has_margin(size_t size)
 {
     void *memory = map(size);
 
-    return memory != NULL && munmap(memory, size) == 0;
+    return memory != NULL ? munmap(memory, size) == 0 : heap_has_room(size);
 }
 
 static void close_pipe(struct pool *pool, struct kernel_pipe *pipe)
@@ -118,10 +118,13 @@ struct buffer *pool_take_reserve(struct pool *pool)
 
 bool pool_admits_client(struct pool *pool)
 {
-    if (pool->clients_until_test == 0 && has_margin(MARGIN_OF_CLIENTS))
-        pool->clients_until_test = CLIENTS_PER_TEST;
+    if (pool->clients_until_test == 0 && !has_margin(MARGIN_OF_CLIENTS)) {
+        free_spares(pool);
+        if (!has_margin(MARGIN_OF_CLIENTS))
+            return false;
+    }
     if (pool->clients_until_test == 0)
-        return false;
+        pool->clients_until_test = CLIENTS_PER_TEST;
     pool->clients_until_test--;
     return true;
 }

@@ -19,8 +19,10 @@ struct search {
     pid_t ancestors[ANCESTORS_MAX];
     size_t ancestor_count;
     bool is_fed;
-    bool may_be_fed;       /* by a process of our session that we can't inspect */
-    bool may_be_left_open; /* an ancestor holds it, or can't be inspected */
+    bool is_kept_by_ancestor;
+    bool is_kept_by_other; /* closed on exec: a shell's saved stdout, or a fresh fork's copy */
+    bool has_hidden_ancestor;
+    bool has_hidden_neighbour; /* in our session, as a producer under sudo is */
 };
 
 /* The number after the label in a file of /proc, or 0. */
@@ -70,9 +72,12 @@ static void inspect_descriptor(struct search *search, pid_t pid, long fd)
     const long flags = read_field(path, "flags:", 8);
     if ((flags & O_ACCMODE) == O_RDONLY)
         return;
-    if (fd != STDOUT_FILENO && is_ancestor(search, pid) &&
-        ((flags & O_CLOEXEC) != 0 || getsid(pid) != getsid(0)))
-        search->may_be_left_open = true;
+    const bool is_private = fd != STDOUT_FILENO && (flags & O_CLOEXEC) != 0;
+    if (is_ancestor(search, pid) &&
+        (is_private || (fd != STDOUT_FILENO && getsid(pid) != getsid(0))))
+        search->is_kept_by_ancestor = true;
+    else if (is_private)
+        search->is_kept_by_other = true;
     else
         search->is_fed = true;
 }
@@ -85,7 +90,8 @@ static void inspect_descriptors(struct search *search, pid_t pid)
 
     snprintf(path, sizeof path, "/proc/%ld/exe", (long)pid);
     if (readlink(path, link, sizeof link) < 0 && errno == EACCES) {
-        *(is_ancestor(search, pid) ? &search->may_be_left_open : &search->may_be_fed) = true;
+        *(is_ancestor(search, pid) ? &search->has_hidden_ancestor : &search->has_hidden_neighbour) =
+            true;
         return;
     }
     snprintf(path, sizeof path, "/proc/%ld/fd", (long)pid);
@@ -133,10 +139,11 @@ enum feeder feeder_of_stdin(void)
         return FEEDER_PROGRAM;
     list_ancestors(&search);
     inspect_processes(&search);
-    if (search.is_fed)
+    if (search.is_fed || (search.is_kept_by_other && !search.is_kept_by_ancestor))
         return FEEDER_PROGRAM;
     /* Where /proc hides other users' processes, it hides init too. */
-    const bool sees_all = access("/proc/1/status", R_OK) == 0;
-    return search.may_be_left_open && !search.may_be_fed && sees_all ? FEEDER_NOBODY
-                                                                     : FEEDER_UNKNOWN;
+    if (search.has_hidden_neighbour || access("/proc/1/status", R_OK) != 0)
+        return FEEDER_UNKNOWN;
+    return search.is_kept_by_ancestor || search.has_hidden_ancestor ? FEEDER_NOBODY
+                                                                    : FEEDER_UNKNOWN;
 }
