@@ -6,7 +6,7 @@ _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --n
     --lines --recv-limit --timeout --connect-timeout --idle-timeout --max-time
     --keepalive --send --expect --wait --interval --any --closed --hold --min-validity
     --ca --server-name --pin --insecure --client-cert --client-key --alpn --cert --key
-    --client-ca --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
+    --client-ca --psk --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
     --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast
     --recv-buffer --send-buffer --tos --verbose --quiet --json --stats --progress
     --hexdump --drain --workers --busy-poll --user --dry-run --help --version'
@@ -18,7 +18,7 @@ _aerelay()
         [[ $previous == -- ]] && from=(-c) || from=(-f)
     else
         case $previous in
-        --config | --ca | --cert | --key | --client-ca | --client-cert | --client-key) from=(-f) ;;
+        --config | --ca | --cert | --key | --client-ca | --client-cert | --client-key | --psk) from=(-f) ;;
         --user) from=(-u) ;;
         --balance) from=(-W 'failover round-robin') ;;
         --send-proxy) from=(-W 'v1 v2') ;;

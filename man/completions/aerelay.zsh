@@ -59,6 +59,7 @@ _arguments -s \
   --alpn='[protocols to offer, such as h2,http/1.1]:list: ' \
   --cert='[our chain, when listening (a throwaway one)]:file:_files' \
   --key='[its key, if in another file]:file:_files' \
+  --psk='[a shared key, in place of certificates]:file:_files' \
   --client-ca='[require client certificates from this CA]:file:_files' \
   --tls-bare-eof'[accept an end without close_notify]' \
   {-x+,--proxy=}'[connect through this proxy]:address: ' \

@@ -77,6 +77,7 @@ const struct option_spec option_specs[] = {
     {"cert", 0, WORD("FILE", rule.tls.cert), IN_ALL | NEEDS_TLS_LISTENER, "our chain, when listening (a throwaway one)"},
     {"key", 0, WORD("FILE", rule.tls.key), IN_ALL | NEEDS_TLS_LISTENER, "its key, if in another file"},
     {"client-ca", 0, WORD("FILE", rule.tls.client_ca), IN_ALL | NEEDS_TLS_LISTENER, "require client certificates from this CA"},
+    {"psk", 0, WORD("FILE", rule.tls.psk), IN_ALL | NEEDS_TLS, "a shared key, in place of certificates"},
     {"tls-bare-eof", 0, FLAG(rule.tls.accepts_bare_eof), IN_ALL | NEEDS_TLS, "accept an end without close_notify"},
 
     HEADING("Proxies"),

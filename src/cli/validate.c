@@ -102,7 +102,7 @@ static bool validate_target(const struct rule *rule, const struct address *targe
     if (rule->options.proxy.kind != PROXY_NONE)
         return FAIL_USAGE(fault, "-x: a proxy can't reach the Unix socket %s", target->host);
     return target->protocol != PROTOCOL_TLS || tls->server_name != NULL || tls->pin.is_set ||
-           tls->insecure ||
+           tls->insecure || tls->psk != NULL ||
            FAIL_USAGE(fault, "%s has no name to verify: give --server-name or --pin",
                       address_name(target).text);
 }
@@ -114,6 +114,21 @@ static bool validate_proxy_user(const char *user, struct fault *fault)
                                  "AERELAY_PROXY_PASSWORD or a prompt");
     return user == NULL || strlen(user) <= PROXY_CREDENTIAL_MAX ||
            FAIL_USAGE(fault, "-P: a user name has %d bytes at most", PROXY_CREDENTIAL_MAX);
+}
+
+/* Were a certificate allowed beside the key, one side of a relay might be open unawares. */
+static bool validate_psk(const struct scan *scan, const struct rule *rule, struct fault *fault)
+{
+    static const char *const replaced[] = {"cert",     "client-ca",   "ca",          "pin",
+                                           "insecure", "client-cert", "min-validity"};
+
+    for (size_t i = 0; rule->options.tls.psk != NULL && i < COUNT(replaced); i++) {
+        if (scan_has(scan, replaced[i]))
+            return FAIL_USAGE(
+                fault, "--psk and --%s can't be combined: a shared key replaces certificates",
+                replaced[i]);
+    }
+    return true;
 }
 
 bool validate_rule(const struct scan *scan, const struct rule *rule, struct fault *fault)
@@ -134,7 +149,7 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
         return FAIL_USAGE(fault, "--hold is longer than the check may last");
-    return validate_proxy_user(rule->options.proxy.user, fault);
+    return validate_psk(scan, rule, fault) && validate_proxy_user(rule->options.proxy.user, fault);
 }
 
 bool validate_places(const struct scan *scan, bool is_command_line, struct fault *fault)

@@ -30,6 +30,8 @@ static const char *find_privacy(struct rule *rule)
 {
     if (rule->options.tls.client_cert != NULL)
         return "it lends a client certificate";
+    if (rule->options.tls.psk != NULL && rule->left.address.protocol != PROTOCOL_TLS)
+        return "it lends a shared key";
     if (rule->options.proxy.password != NULL)
         return "it lends a proxy password";
     for (size_t i = 0; i < rule->target_count; i++) {

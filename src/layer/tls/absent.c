@@ -1,6 +1,6 @@
 /* Stands in for the rest of this folder in a build without OpenSSL. No context can be made, so
  * nothing that takes one, or a TLS stream, is ever called. */
-#include "layer/tls/tls.h"
+#include "layer/tls/psk.h"
 
 const char *tls_library(void)
 {
@@ -75,4 +75,24 @@ bool tls_time_left(struct stream *stream, usec *left)
 bool tls_is_valid_for(struct stream *stream, usec duration, struct fault *fault)
 {
     return false;
+}
+
+bool tls_psk_read(struct tls_psk *psk, const char *path, struct tls_shared *shared,
+                  struct fault *fault)
+{
+    return tls_server_context(NULL, shared, fault) != NULL;
+}
+
+struct tls_context *tls_keyring_context(bool is_server, const char *protocol, struct fault *fault)
+{
+    return tls_server_context(NULL, NULL, fault);
+}
+
+bool tls_use_keyring(struct stream *stream, struct tls_keyring *keyring)
+{
+    return false;
+}
+
+void tls_move(struct stream *stream, struct pool *pool)
+{
 }

@@ -61,7 +61,7 @@ static void set_name(struct tls_context *context, const char *name)
     context->sends_name = length > 0 && !ip_parse(&ip, context->name);
 }
 
-static bool set_alpn(SSL_CTX *ssl, const char *list, struct fault *fault)
+bool tls_offer_protocols(SSL_CTX *ssl, const char *list, struct fault *fault)
 {
     unsigned char wire[ALPN_MAX];
     unsigned used = 0;
@@ -97,11 +97,12 @@ struct tls_context *tls_client_context(const struct tls_options *options, const 
         return NULL;
     set_name(context, options->server_name != NULL ? options->server_name : host);
     SSL_CTX_set_cert_cb(context->ssl, note_certificate_request, NULL);
-    if (resumes)
+    if (resumes && options->psk == NULL)
         tls_resume_as_client(context);
     return tls_context_keep_if(
-        (options->alpn == NULL || set_alpn(context->ssl, options->alpn, fault)) &&
-            set_verification(context, options, shared, fault) &&
+        (options->alpn == NULL || tls_offer_protocols(context->ssl, options->alpn, fault)) &&
+            (options->psk != NULL ? tls_load_psk(context, options->psk, shared, fault)
+                                  : set_verification(context, options, shared, fault)) &&
             (options->client_cert == NULL ||
              tls_load_identity(context, options->client_cert, options->client_key, fault)),
         context);

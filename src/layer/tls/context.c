@@ -33,6 +33,9 @@ void tls_context_free(struct tls_context *context)
     BIO_meth_free(context->bio_method);
     pthread_mutex_destroy(&context->lock);
     free(context->cert_path);
+    if (context->psk != NULL)
+        OPENSSL_cleanse(context->psk, sizeof *context->psk);
+    free(context->psk);
     free(context);
 }
 

@@ -8,7 +8,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include "layer/tls/tls.h"
+#include "layer/tls/psk.h"
 #include "util/address.h"
 
 struct tls_pin_name {
@@ -21,6 +21,9 @@ struct tls_context {
     char *cert_path;         /* NULL without --cert or --client-cert */
     usec own_expiry;         /* the earliest in that file, since 1970, or FOREVER */
     BIO_METHOD *bio_method;
+    struct tls_psk *psk;  /* NULL without --psk */
+    const char *protocol; /* that the peer must speak, or NULL */
+    bool needs_psk;
     bool is_server;
     bool accepts_bare_eof;
     bool sends_name;
@@ -46,8 +49,9 @@ struct tls_stream {
     struct tls_context *context;
     SSL *ssl;
     struct tls_bio bio;
-    struct fault *verdict;   /* during a handshake step: where verification gives its reason */
-    struct io_result ending; /* of the input, once it is known; IO_DONE until then */
+    struct tls_keyring *keyring; /* for the handshake, in place of the context's key; or NULL */
+    struct fault *verdict;       /* during a handshake step: where verification gives its reason */
+    struct io_result ending;     /* of the input, once it is known; IO_DONE until then */
     unsigned long ssl_error;
     size_t close_notify_size; /* bytes of close_notify in the send queue */
     bool was_asked_for_certificate;
@@ -79,6 +83,16 @@ bool tls_pem_has_ended(void);
 /* identity.c: `key` is NULL if the key is in the certificate's file. */
 bool tls_load_identity(struct tls_context *context, const char *cert, const char *key,
                        struct fault *fault);
+
+/* client.c: the list is separated by commas. */
+bool tls_offer_protocols(SSL_CTX *ssl, const char *list, struct fault *fault);
+
+/* psk.c */
+bool tls_load_psk(struct tls_context *context, const char *path, struct tls_shared *shared,
+                  struct fault *fault);
+/* After the handshake: whether it used the key, and agreed on the context's protocol. */
+bool tls_psk_is_proven(const struct tls_stream *tls, struct fault *fault);
+bool tls_explain_psk(struct fault *fault, const struct tls_context *context, unsigned long error);
 
 /* roots.c */
 bool tls_trust_file(struct tls_context *context, const char *path, struct fault *fault);

@@ -103,7 +103,9 @@ void tls_describe(struct stream *stream, struct text *text)
     unsigned length = 0;
 
     text_add(text, "%s, cipher %s%s", SSL_get_version(ssl), SSL_get_cipher_name(ssl),
-             SSL_session_reused(ssl) ? ", resumed" : "");
+             tls_layer_of(stream)->context->needs_psk ? ", shared key"
+             : SSL_session_reused(ssl)                ? ", resumed"
+                                                      : "");
     SSL_get0_alpn_selected(ssl, &protocol, &length);
     if (length > 0) {
         text_add(text, ", ALPN ");

@@ -34,6 +34,8 @@ struct tls_context *tls_server_context(const struct tls_options *options, struct
 
     if (context == NULL)
         return NULL;
+    if (options->psk != NULL)
+        return tls_context_keep_if(tls_load_psk(context, options->psk, shared, fault), context);
     tls_resume_as_server(context);
     SSL_CTX_set_mode(context->ssl, SSL_MODE_NO_AUTO_CHAIN);
     return tls_context_keep_if(

@@ -223,18 +223,25 @@ bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *
     }
     tls->context = context;
     tls->ssl = ssl;
-    tls->owes_ticket = context->is_server;
+    tls->owes_ticket = context->is_server && !context->needs_psk;
     tls->bio = (struct tls_bio){.inner = tls->stream.inner, .pool = pool};
     BIO_set_data(SSL_get_rbio(ssl), &tls->bio);
     SSL_set_app_data(ssl, tls);
     return true;
 }
 
+void tls_move(struct stream *stream, struct pool *pool)
+{
+    tls_layer_of(stream)->bio.pool = pool;
+}
+
 static void explain_handshake(struct tls_stream *tls, struct io_result result, struct fault *fault)
 {
     if (fault->status != STATUS_OK)
         return;
-    if (tls->ssl_error != 0)
+    if (tls->ssl_error != 0 && tls->context->needs_psk)
+        tls_explain_psk(fault, tls->context, tls->ssl_error);
+    else if (tls->ssl_error != 0)
         tls_explain_protocol(fault, tls->ssl_error);
     else if (result.state == IO_WANT_TIME)
         fault_record(fault, STATUS_REFUSED, ENOMEM, "%s", "");
@@ -255,6 +262,8 @@ enum io_state tls_handshake(struct stream *stream, struct fault *fault)
     const struct io_result flushed = tls_bio_flush(&tls->bio);
 
     tls->verdict = NULL;
+    if (result.state == IO_DONE && tls->context->needs_psk && !tls_psk_is_proven(tls, fault))
+        return IO_ERROR;
     /* A peer that has sent its part and left is still read: only writing to it fails. */
     if (result.state == IO_DONE)
         return flushed.state == IO_ERROR ? IO_DONE : flushed.state;

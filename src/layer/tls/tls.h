@@ -26,6 +26,7 @@ struct tls_options {
     const char *key;
     const char *client_ca;
     /* Both. */
+    const char *psk; /* the file of a shared key, which replaces all certificates */
     bool accepts_bare_eof;
 };
 
