@@ -13,12 +13,24 @@ void heap_give_back(void)
 #endif
 }
 
-/* A compiler may drop an allocation that is never used, unless its result is volatile. */
+/* In pieces, since what is free may lie between blocks that are in use. */
 bool heap_has_room(size_t size)
 {
-    void *volatile block = malloc(size);
-    const bool has_room = block != NULL;
+    enum { PIECE = 32 * 1024 };
+    struct piece {
+        struct piece *volatile next; /* or a compiler may drop the allocations */
+    } *pieces = NULL;
+    size_t found = 0;
 
-    free(block);
-    return has_room;
+    for (struct piece *piece; found < size && (piece = malloc(PIECE)) != NULL; found += PIECE) {
+        piece->next = pieces;
+        pieces = piece;
+    }
+    while (pieces != NULL) {
+        struct piece *next = pieces->next;
+
+        free(pieces);
+        pieces = next;
+    }
+    return found >= size;
 }
