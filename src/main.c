@@ -6,16 +6,14 @@
 #include "cli/cli.h"
 #include "server/signals.h"
 
-/* As in a shell. */
-enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
-
 static bool load_rules(void *cli, struct rule_set *set, struct fault *fault)
 {
     return cli_load(cli, set, fault);
 }
 
-static int report(struct log *log, const struct fault *fault, int status)
+static int report(struct log *log, const struct fault *fault)
 {
+    const int status = fault_exit_status(fault);
     char fields[32];
 
     snprintf(fields, sizeof fields, ",\"status\":%d", status);
@@ -52,8 +50,8 @@ static int become(char *const command[], struct log *log)
     log_close(log);
     signals_ignore_write_errors(false);
     execvp(command[0], command);
-    fault_record(&fault, STATUS_REFUSED, errno, "can't run %s", command[0]);
-    return report(log, &fault, fault.error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
+    fault_record_unrunnable(&fault, command[0], errno);
+    return report(log, &fault);
 }
 
 static int run(struct cli *cli, struct rule_set *rules, struct log *log)
@@ -61,14 +59,17 @@ static int run(struct cli *cli, struct rule_set *rules, struct log *log)
     struct fault fault = {0};
 
     if (!cli_load(cli, rules, &fault))
-        return report(log, &fault, (int)fault.status);
+        return report(log, &fault);
     const int fatal_signal =
         server_run(&cli->server, rules, (struct rule_loader){load_rules, cli}, log, &fault);
+    /* Endpoints give back what they hold outside the process, also if it is to die of a signal. */
+    if (cli->command == NULL)
+        rule_set_clear(rules);
     if (fatal_signal != 0)
         return die_of(fatal_signal, log);
     if (cli->command != NULL && fault.status == STATUS_OK && !cli->server.dry_run)
         return become(cli->command, log);
-    return report(log, &fault, (int)fault.status);
+    return report(log, &fault);
 }
 
 int main(int argc, char *argv[])
@@ -89,7 +90,7 @@ int main(int argc, char *argv[])
     if (parsed && cli.request != CLI_RUN)
         inform(cli.request, log.program, &fault);
     if (!parsed || cli.request != CLI_RUN)
-        return report(&log, &fault, (int)fault.status);
+        return report(&log, &fault);
     const int status = run(&cli, &rules, &log);
     rule_set_clear(&rules);
     return status;

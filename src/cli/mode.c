@@ -27,7 +27,8 @@ static bool imply_target(enum mode mode, struct rule *rule, struct fault *fault)
     static const enum address_kind kinds[] = {[MODE_CONNECT] = ADDRESS_STDIO,
                                               [MODE_LISTEN] = ADDRESS_STDIO,
                                               [MODE_ECHO] = ADDRESS_ECHO,
-                                              [MODE_EXEC] = ADDRESS_COMMAND};
+                                              [MODE_EXEC] = ADDRESS_COMMAND,
+                                              [MODE_DIAL_EXEC] = ADDRESS_COMMAND};
 
     if (mode == MODE_CONNECT)
         rule->left.address = rule->targets[0].address;
@@ -58,7 +59,7 @@ static struct end_policy policy_for_serving(enum mode mode, const struct rule *r
         .bridge = {.in_eof = PUMP_EOF_PASS,
                    .out_eof = PUMP_EOF_PASS,
                    .idle_timeout = rule_idle_timeout(rule, FOREVER),
-                   .reset_patience = mode == MODE_EXEC ? COMMAND_RESET_PATIENCE : FOREVER}};
+                   .reset_patience = mode_execs(mode) ? COMMAND_RESET_PATIENCE : FOREVER}};
 }
 
 static bool quits_at_once(const struct rule_options *options)
@@ -114,12 +115,13 @@ static struct end_policy policy_for_stdio(enum mode mode, const struct rule *rul
 bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
 {
     struct rule_options *options = &rule->options;
+    const bool has_stdio = mode == MODE_CONNECT || mode == MODE_LISTEN;
 
-    if (mode != MODE_RELAY && mode != MODE_CHECK && !imply_target(mode, rule, fault))
+    if (!mode_relays(mode) && mode != MODE_CHECK && !imply_target(mode, rule, fault))
         return false;
     /* As in nc, these are accepted where they have no effect. */
     options->keep_open &= mode == MODE_LISTEN;
-    if (mode_serves(mode))
+    if (mode_serves(mode) || mode_dials_out(mode))
         options->receive_limit = UNSET;
     options->rate_unit = address_is_datagram(&rule->left.address) ? DATAGRAM_SIZE_MAX : 1;
     for (size_t i = 0; i < rule->target_count; i++)
@@ -127,7 +129,6 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
     if (mode == MODE_CHECK)
         return true;
     complete_endpoint(mode, rule, &rule->left);
-    rule->end_policy =
-        mode_serves(mode) ? policy_for_serving(mode, rule) : policy_for_stdio(mode, rule);
+    rule->end_policy = has_stdio ? policy_for_stdio(mode, rule) : policy_for_serving(mode, rule);
     return true;
 }

@@ -5,11 +5,36 @@
 
 #include "connection/rule.h"
 
-enum mode { MODE_CONNECT, MODE_LISTEN, MODE_ECHO, MODE_RELAY, MODE_EXEC, MODE_CHECK };
+enum mode {
+    MODE_CONNECT,
+    MODE_LISTEN,
+    MODE_ECHO,
+    MODE_RELAY,
+    MODE_EXEC,
+    MODE_CHECK,
+    MODE_DIAL_RELAY,
+    MODE_DIAL_EXEC,
+};
 
 static inline bool mode_serves(enum mode mode)
 {
     return mode == MODE_ECHO || mode == MODE_RELAY || mode == MODE_EXEC;
+}
+
+/* Relay and exec without -l. */
+static inline bool mode_dials_out(enum mode mode)
+{
+    return mode == MODE_DIAL_RELAY || mode == MODE_DIAL_EXEC;
+}
+
+static inline bool mode_relays(enum mode mode)
+{
+    return mode == MODE_RELAY || mode == MODE_DIAL_RELAY;
+}
+
+static inline bool mode_execs(enum mode mode)
+{
+    return mode == MODE_EXEC || mode == MODE_DIAL_EXEC;
 }
 
 static inline bool mode_listens(enum mode mode)

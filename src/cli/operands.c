@@ -53,7 +53,7 @@ static bool parse_ports(struct rule *rule, enum mode mode, struct words ports,
         const bool precedes_number =
             i + 1 < ports.count && isdigit((unsigned char)ports.items[i + 1][0]);
 
-        if (i > 0 && (mode == MODE_RELAY || strpbrk(ports.items[i], ":.") != NULL ||
+        if (i > 0 && (mode_relays(mode) || strpbrk(ports.items[i], ":.") != NULL ||
                       (is_name && precedes_number)))
             return FAIL_USAGE(fault, "'%.200s': write several targets as one word each, HOST:PORT",
                               ports.items[i]);
@@ -217,6 +217,15 @@ static enum mode mode_named(const char *word)
                                         : MODE_LISTEN;
 }
 
+static bool parse_exec(const struct rule *rule, struct words words, struct fault *fault)
+{
+    if (words.count > 0 || rule->command == NULL)
+        return FAIL_USAGE(fault, "exec needs -- before its command, as in exec -- %.200s ...",
+                          words.count > 0 ? words.items[0] : "COMMAND");
+    return !address_is_datagram(&rule->left.address) ||
+           FAIL_USAGE(fault, "exec needs a stream socket, not datagrams");
+}
+
 static bool parse_listener(struct rule *rule, struct scan *scan, struct words words,
                            struct fault *fault)
 {
@@ -231,12 +240,46 @@ static bool parse_listener(struct rule *rule, struct scan *scan, struct words wo
         return false;
     if (scan->mode == MODE_RELAY)
         return parse_relay(rule, &scan->settings, words, fault);
-    if (scan->mode == MODE_EXEC && (words.count > 0 || rule->command == NULL))
-        return FAIL_USAGE(fault, "exec needs -- before its command, as in exec -- %.200s ...",
-                          words.count > 0 ? words.items[0] : "COMMAND");
-    if (scan->mode == MODE_EXEC && address_is_datagram(&rule->left.address))
-        return FAIL_USAGE(fault, "exec needs a stream socket, not datagrams");
+    if (scan->mode == MODE_EXEC)
+        return parse_exec(rule, words, fault);
     return words.count == 0 || refuse_surplus(words.items[0], fault);
+}
+
+/* Relay and exec without -l. */
+
+/* Where relay or exec follows a complete address, or 0. After a lone host they are services. */
+static size_t find_mode_word(const struct settings *settings, struct words words)
+{
+    struct address address;
+    struct fault ignored;
+    bool lacks_port = false;
+
+    if (words.count < 2 || settings->check ||
+        !address_parse(&address, words.items[0], syntax_of(settings, ROLE_TARGET), &lacks_port,
+                       &ignored))
+        return 0;
+    const size_t index = lacks_port ? 2 : 1;
+    const enum mode named = index < words.count ? mode_named(words.items[index]) : MODE_LISTEN;
+    return named == MODE_RELAY || named == MODE_EXEC ? index : 0;
+}
+
+static bool parse_dialler(struct rule *rule, struct scan *scan, struct words words,
+                          struct fault *fault)
+{
+    const size_t index = find_mode_word(&scan->settings, words);
+
+    if (index == 0)
+        return parse_client(rule, scan, words, fault);
+    if (!parse_client(rule, scan, (struct words){words.items, index}, fault))
+        return false;
+    rule->left.address = rule->targets[0].address;
+    free(rule->targets);
+    rule->targets = NULL;
+    rule->target_count = 0;
+    scan->mode = mode_named(words.items[index]) == MODE_RELAY ? MODE_DIAL_RELAY : MODE_DIAL_EXEC;
+    words = skip(words, index + 1);
+    return scan->mode == MODE_DIAL_RELAY ? parse_relay(rule, &scan->settings, words, fault)
+                                         : parse_exec(rule, words, fault);
 }
 
 static bool parse_proxy(struct rule *rule, const struct settings *settings, struct fault *fault)
@@ -284,9 +327,9 @@ bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault)
 
     if (scan->settings.listen && scan->settings.check)
         return FAIL_USAGE(fault, "-l and -z can't be combined");
-    if (!(scan->settings.listen ? parse_listener : parse_client)(rule, scan, words, fault))
+    if (!(scan->settings.listen ? parse_listener : parse_dialler)(rule, scan, words, fault))
         return false;
-    if (rule->command != NULL && scan->mode != MODE_EXEC && scan->mode != MODE_CHECK)
+    if (rule->command != NULL && !mode_execs(scan->mode) && scan->mode != MODE_CHECK)
         return FAIL_USAGE(fault, "unexpected command '%.200s': only exec and -z take one",
                           rule->command[0]);
     if (scan->mode == MODE_CHECK && scan->command != NULL && scan->command[0] == NULL)

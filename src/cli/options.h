@@ -45,20 +45,23 @@ enum scope {
     IN_RELAY = 1 << MODE_RELAY,
     IN_EXEC = 1 << MODE_EXEC,
     IN_CHECK = 1 << MODE_CHECK,
+    IN_DIAL_RELAY = 1 << MODE_DIAL_RELAY,
+    IN_DIAL_EXEC = 1 << MODE_DIAL_EXEC,
     IN_CONSOLE = IN_CONNECT | IN_LISTEN,
     IN_SERVING = IN_ECHO | IN_RELAY | IN_EXEC,
-    IN_DIALLING = IN_CONNECT | IN_RELAY | IN_CHECK,
-    IN_ALL = IN_CONSOLE | IN_SERVING | IN_CHECK,
-    FOR_PROCESS = 1 << 6, /* it stands on the command line, never in a config file */
-    NEEDS_TLS = 1 << 7,
-    NEEDS_TLS_TARGET = 1 << 8,
-    NEEDS_TLS_LISTENER = 1 << 9,
-    NEEDS_STREAMS = 1 << 10,
-    NEEDS_DATAGRAMS = 1 << 11,
-    NEEDS_TCP = 1 << 12,
-    NEEDS_CLIENTS = 1 << 13, /* that are told apart: all but datagram echo */
-    NEEDS_SOCKET_FILE = 1 << 14,
-    NEEDS_IP_LISTENER = 1 << 15,
+    IN_DIAL_OUT = IN_DIAL_RELAY | IN_DIAL_EXEC,
+    IN_DIALLING = IN_CONNECT | IN_RELAY | IN_CHECK | IN_DIAL_OUT,
+    IN_ALL = IN_CONSOLE | IN_SERVING | IN_CHECK | IN_DIAL_OUT,
+    FOR_PROCESS = 1 << 8, /* it stands on the command line, never in a config file */
+    NEEDS_TLS = 1 << 9,
+    NEEDS_TLS_TARGET = 1 << 10,
+    NEEDS_TLS_LISTENER = 1 << 11,
+    NEEDS_STREAMS = 1 << 12,
+    NEEDS_DATAGRAMS = 1 << 13,
+    NEEDS_TCP = 1 << 14,
+    NEEDS_CLIENTS = 1 << 15, /* that are told apart: all but datagram echo */
+    NEEDS_SOCKET_FILE = 1 << 16,
+    NEEDS_IP_LISTENER = 1 << 17,
 };
 
 struct option_spec {

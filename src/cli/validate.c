@@ -32,9 +32,14 @@ static const struct {
     {NEEDS_IP_LISTENER, "an IP address to listen on"},
 };
 
-static const char *const mode_names[] = {
-    [MODE_CONNECT] = "connecting", [MODE_LISTEN] = "listen mode", [MODE_ECHO] = "echo",
-    [MODE_RELAY] = "a relay",      [MODE_EXEC] = "exec",          [MODE_CHECK] = "a check (-z)"};
+static const char *const mode_names[] = {[MODE_CONNECT] = "connecting",
+                                         [MODE_LISTEN] = "listen mode",
+                                         [MODE_ECHO] = "echo",
+                                         [MODE_RELAY] = "a relay",
+                                         [MODE_EXEC] = "exec",
+                                         [MODE_CHECK] = "a check (-z)",
+                                         [MODE_DIAL_RELAY] = "a relay without -l",
+                                         [MODE_DIAL_EXEC] = "exec without -l"};
 
 bool validate_pairs(const struct scan *scan, struct fault *fault)
 {
@@ -67,6 +72,8 @@ static unsigned traits_of(const struct rule *rule, enum mode mode)
 
     for (size_t i = 0; i < rule->target_count; i++)
         traits |= traits_of_address(&rule->targets[i].address, NEEDS_TLS_TARGET);
+    if (mode_dials_out(mode))
+        traits |= traits_of_address(listen, NEEDS_TLS_TARGET);
     if (mode_listens(mode))
         traits |= traits_of_address(listen, NEEDS_TLS_LISTENER) |
                   (listen->kind != ADDRESS_UNIX ? NEEDS_IP_LISTENER
@@ -92,14 +99,22 @@ static bool validate_scope(const struct option_spec *spec, enum option_use use, 
     return true;
 }
 
-static bool validate_target(const struct rule *rule, const struct address *target,
+/* Without -l, a proxy serves whichever side is a host. */
+static bool has_side_for_proxy(const struct rule *rule, enum mode mode)
+{
+    return mode_dials_out(mode) &&
+           (rule->left.address.kind == ADDRESS_HOST ||
+            (mode_relays(mode) && rule->targets[0].address.kind == ADDRESS_HOST));
+}
+
+static bool validate_target(const struct rule *rule, enum mode mode, const struct address *target,
                             struct fault *fault)
 {
     const struct tls_options *tls = &rule->options.tls;
 
     if (target->kind != ADDRESS_UNIX)
         return true;
-    if (rule->options.proxy.kind != PROXY_NONE)
+    if (rule->options.proxy.kind != PROXY_NONE && !has_side_for_proxy(rule, mode))
         return FAIL_USAGE(fault, "-x: a proxy can't reach the Unix socket %s", target->host);
     return target->protocol != PROTOCOL_TLS || tls->server_name != NULL || tls->pin.is_set ||
            tls->insecure || tls->psk != NULL ||
@@ -141,9 +156,12 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
             return false;
     }
     for (size_t i = 0; i < rule->target_count; i++) {
-        if (!validate_target(rule, &rule->targets[i].address, fault))
+        if (!validate_target(rule, scan->mode, &rule->targets[i].address, fault))
             return false;
     }
+    if (mode_dials_out(scan->mode) &&
+        !validate_target(rule, scan->mode, &rule->left.address, fault))
+        return false;
     if (rule->options.rate != UNSET && mode_serves(scan->mode) && (traits & NEEDS_STREAMS) == 0)
         return FAIL_USAGE(fault, "--rate needs stream sockets here: datagrams can't be held back");
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||

@@ -39,14 +39,20 @@ static void on_open(const struct connection *connection)
 }
 
 /* The first failure is the cause. */
+static void note_failure(struct single *single, const struct fault *fault, bool ends_run)
+{
+    if (!ends_run)
+        log_limited(job_log(&single->job), &single->owner.stats.errors, "%s", fault->text);
+    else if (single->job.fault.status == STATUS_OK)
+        single->job.fault = *fault;
+}
+
+/* While the right side is being opened, there is another target to try. */
 static void on_error(const struct connection *connection, const struct fault *fault)
 {
     struct single *single = owner_of(connection);
 
-    if (!single->is_last)
-        log_limited(job_log(&single->job), &single->owner.stats.errors, "%s", fault->text);
-    else if (single->job.fault.status == STATUS_OK)
-        single->job.fault = *fault;
+    note_failure(single, fault, single->is_last && connection->state != CONNECTION_OPENING_RIGHT);
 }
 
 /* If stdin or stdout is to blame, another client would fare no better. */
@@ -58,7 +64,7 @@ static void on_end(const struct connection *connection, const struct connection_
     if (result->fault.status == STATUS_OK)
         return;
     counters_add(&single->job.counters, COUNTER_FAILED, 1);
-    on_error(connection, &result->fault);
+    note_failure(single, &result->fault, single->is_last);
 }
 
 static void on_close(struct connection_owner *owner, const struct rule *rule)

@@ -48,14 +48,16 @@ static struct io_result judge_exit(struct command *command, struct io_result suc
 
 static bool explain_exit(const struct command *command, int error, struct fault *fault)
 {
+    const int status = command->child.status;
+
     if (error != ECHILD)
         return false;
-    if (WIFSIGNALED(command->child.status))
-        fault_record(fault, STATUS_REFUSED, 0, "killed by signal %d",
-                     WTERMSIG(command->child.status));
+    if (WIFSIGNALED(status))
+        fault_record(fault, STATUS_REFUSED, 0, "killed by signal %d", WTERMSIG(status));
     else
-        fault_record(fault, STATUS_REFUSED, 0, "exited with status %d",
-                     WEXITSTATUS(command->child.status));
+        fault_record(fault, STATUS_REFUSED, 0, "exited with status %d", WEXITSTATUS(status));
+    fault->command_status =
+        WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     return true;
 }
 
@@ -215,8 +217,8 @@ static void command_open(struct opener *opener)
     }
     opener->handshake.stream = output != NULL ? &output->stream : NULL;
     opener->sink = command != NULL ? &command->input : NULL;
-    fault_record(&opener->handshake.fault, STATUS_REFUSED, error, "can't run %s",
-                 opener->handshake.endpoint->command[0]);
+    fault_record_unrunnable(&opener->handshake.fault, opener->handshake.endpoint->command[0],
+                            error);
     opener_failed(opener);
 }
 

@@ -1,5 +1,6 @@
 #include "util/fault.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -20,7 +21,14 @@ void fault_record(struct fault *fault, enum status status, int error, const char
         text_add(&text, "%s%s", text.length > 0 ? ": " : "", strerror(error));
     fault->status = status;
     fault->error = error;
+    fault->command_status = 0;
     fault->cause_at = 0;
+}
+
+void fault_record_unrunnable(struct fault *fault, const char *program, int error)
+{
+    fault_record(fault, STATUS_REFUSED, error, "can't run %s", program);
+    fault->command_status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
 }
 
 void fault_add_context(struct fault *fault, const char *format, ...)

@@ -18,16 +18,23 @@ enum status {
     STATUS_BROKEN = 6,
 };
 
+/* As in a shell. */
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+
 struct fault {
     enum status status;
-    int error;       /* the errno behind it, or 0 */
-    size_t cause_at; /* where the text goes on after its outermost context */
+    int error;          /* the errno behind it, or 0 */
+    int command_status; /* as a shell gives it, if a command's failure is the cause; or 0 */
+    size_t cause_at;    /* where the text goes on after its outermost context */
     char text[640];
 };
 
 /* Overwrites the fault. A non-zero error adds ": " and its description to the text. */
 void fault_record(struct fault *fault, enum status status, int error, const char *format, ...)
     PRINTF_LIKE(4);
+
+/* For a command that could not be started. */
+void fault_record_unrunnable(struct fault *fault, const char *program, int error);
 
 /* Puts a context and ": " in front of the text. */
 void fault_add_context(struct fault *fault, const char *format, ...) PRINTF_LIKE(2);
@@ -38,11 +45,17 @@ static inline const char *fault_cause(const struct fault *fault)
     return fault->text + fault->cause_at;
 }
 
+static inline int fault_exit_status(const struct fault *fault)
+{
+    return fault->command_status != 0 ? fault->command_status : (int)fault->status;
+}
+
 /* No failure, and no text. */
 static inline void fault_clear(struct fault *fault)
 {
     fault->status = STATUS_OK;
     fault->error = 0;
+    fault->command_status = 0;
     fault->cause_at = 0;
     fault->text[0] = '\0';
 }

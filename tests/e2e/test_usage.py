@@ -124,9 +124,6 @@ class UsageErrors(Case):
     def test_relay_without_a_target(self):
         self.assert_rejected("-l 127.0.0.1:0 relay", "relay")
 
-    def test_relay_without_listening(self):
-        self.assert_rejected("127.0.0.1:PORT relay 127.0.0.1:PORT", "relay")
-
     def test_several_targets_of_two_words_each(self):
         self.assert_rejected("-l 127.0.0.1:0 relay 127.0.0.1 PORT 127.0.0.2 PORT")
 
