@@ -2,25 +2,28 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "util/address.h"
 #include "util/thread.h"
 
-#define FRESH_FOR SECOND
+/* How long a lookup waits for the resolver while there is an earlier answer. */
+#define PATIENCE (250 * MILLISECOND)
 
-/* Until its task runs, it belongs to its thread, and the loop touches only the two lists. */
+/* Until its task runs, its thread writes the result, and the loop touches only the rest. */
 struct question {
-    struct list node;
+    struct name_key key;
+    struct resolver *resolver; /* NULL once that is gone */
     struct list lookups;
+    struct timer patience;
     struct task task;
     struct mailbox *mailbox;
-    usec fresh_until; /* FOREVER until it is answered */
-    struct net_options options;
-    char host[ADDRESS_HOST_SIZE];
+    /* The result. */
     struct ip_list answer;
     struct fault fault;
+    bool is_temporary; /* the failure says nothing about the name */
 };
 
 static void add_address(struct ip_list *list, const struct addrinfo *info)
@@ -58,8 +61,8 @@ static bool take_literally(const char *host, int family, struct ip_list *answer)
     return answer->count > 0;
 }
 
-bool resolve_now(const char *host, const struct net_options *options, struct ip_list *answer,
-                 struct fault *fault)
+static bool resolve(const char *host, const struct net_options *options, struct ip_list *answer,
+                    struct fault *fault, bool *is_temporary)
 {
     const struct addrinfo hints = {.ai_family = options->family,
                                    .ai_socktype = SOCK_STREAM,
@@ -73,6 +76,8 @@ bool resolve_now(const char *host, const struct net_options *options, struct ip_
         return FAIL(fault, STATUS_LOOKUP, "%s is not an IPv%d address", host,
                     options->family == AF_INET ? 4 : 6);
     const int result = getaddrinfo(host, NULL, &hints, &infos);
+    *is_temporary =
+        result == EAI_AGAIN || result == EAI_FAIL || result == EAI_SYSTEM || result == EAI_MEMORY;
     if (result != 0)
         return FAIL(fault, STATUS_LOOKUP, "can't look up %s%s: %s", host,
                     options->numeric ? " with -n" : "",
@@ -82,30 +87,56 @@ bool resolve_now(const char *host, const struct net_options *options, struct ip_
     return answer->count > 0 || FAIL(fault, STATUS_LOOKUP, "%s has no IP address", host);
 }
 
-static void deliver(const struct question *question, struct lookup *lookup)
+bool resolve_now(const char *host, const struct net_options *options, struct ip_list *answer,
+                 struct fault *fault)
 {
-    lookup->answer = question->answer;
-    if (question->answer.count == 0)
-        *lookup->fault = question->fault;
-    lookup->done(lookup);
+    return resolve(host, options, answer, fault, &(bool){false});
 }
 
-static void on_answer(struct task *task)
+static void deliver(struct question *question, const struct ip_list *answer)
 {
-    struct question *question = CONTAINER_OF(task, struct question, task);
-    const bool kept = question->answer.count > 0 && !list_is_empty(&question->node);
-
-    if (!kept)
-        list_remove(&question->node);
     while (!list_is_empty(&question->lookups)) {
         struct lookup *lookup = CONTAINER_OF(question->lookups.next, struct lookup, node);
 
         lookup_cancel(lookup);
-        deliver(question, lookup);
+        lookup->answer = *answer;
+        if (answer->count == 0)
+            *lookup->fault = question->fault;
+        lookup->done(lookup);
     }
-    question->fresh_until = clock_now() + FRESH_FOR;
-    if (!kept)
-        free(question);
+}
+
+static void withdraw(struct question *question)
+{
+    timer_stop(&question->patience);
+    tdelete(question, &question->resolver->questions, name_key_compare);
+    question->resolver = NULL;
+}
+
+/* After a temporary failure the earlier answer is fresh again, which spares a failing resolver. */
+static void on_answer(struct task *task)
+{
+    struct question *question = CONTAINER_OF(task, struct question, task);
+
+    if (question->resolver != NULL) {
+        struct name_cache *cache = question->resolver->cache;
+
+        withdraw(question);
+        if (!question->is_temporary ||
+            name_cache_get(cache, &question->key, &question->answer) == NAME_STALE)
+            name_cache_put(cache, &question->key, &question->answer);
+        deliver(question, &question->answer);
+    }
+    free(question);
+}
+
+static void on_overdue(struct timer *timer)
+{
+    struct question *question = CONTAINER_OF(timer, struct question, patience);
+    struct ip_list earlier;
+
+    if (name_cache_get(question->resolver->cache, &question->key, &earlier) != NAME_UNKNOWN)
+        deliver(question, &earlier);
 }
 
 static void *find_answer(void *data)
@@ -113,67 +144,51 @@ static void *find_answer(void *data)
     struct question *question = data;
     struct mailbox *mailbox = question->mailbox;
 
-    resolve_now(question->host, &question->options, &question->answer, &question->fault);
+    resolve(question->key.host, &(struct net_options){.family = question->key.family},
+            &question->answer, &question->fault, &question->is_temporary);
     if (!mailbox_post(mailbox, &question->task))
         free(question);
     mailbox_release(mailbox);
     return NULL;
 }
 
-static struct question *ask(struct resolver *resolver, const char *host, int family)
+/* The question that is under way for the name, or a new one. NULL with errno set on failure. */
+static struct question *ask(struct resolver *resolver, const struct name_key *key)
 {
-    struct question *question = malloc(sizeof *question);
+    struct question *const *found = tfind(key, &resolver->questions, name_key_compare);
 
+    if (found != NULL)
+        return *found;
+    struct question *question = malloc(sizeof *question);
     if (question == NULL)
         return NULL;
-    *question = (struct question){.mailbox = mailbox_retain(resolver->loop->mailbox),
-                                  .fresh_until = FOREVER,
-                                  .options.family = family};
-    memcpy(question->host, host, strnlen(host, sizeof question->host - 1));
+    *question = (struct question){
+        .key = *key, .resolver = resolver, .mailbox = mailbox_retain(resolver->loop->mailbox)};
     list_init(&question->lookups);
     task_init(&question->task, on_answer);
-    if (thread_start(NULL, find_answer, question)) {
-        list_append(&resolver->questions, &question->node);
+    timer_init(&question->patience, &resolver->loop->timers, on_overdue);
+    timer_start_deadline(&question->patience, PATIENCE);
+    if (tsearch(question, &resolver->questions, name_key_compare) != NULL &&
+        thread_start(NULL, find_answer, question))
         return question;
-    }
+    withdraw(question);
     mailbox_release(question->mailbox);
     free(question);
     return NULL;
 }
 
-/* Clears out stale answers on its way. */
-static struct question *find_question(struct resolver *resolver, const char *host, int family)
-{
-    const usec now = clock_now();
-
-    LIST_EACH (node, &resolver->questions) {
-        struct question *question = CONTAINER_OF(node, struct question, node);
-
-        if (question->fresh_until < now) {
-            list_remove(node);
-            free(question);
-        } else if (question->options.family == family && strcmp(question->host, host) == 0) {
-            return question;
-        }
-    }
-    return ask(resolver, host, family);
-}
-
 void resolver_init(struct resolver *resolver, struct loop *loop)
 {
-    resolver->loop = loop;
-    list_init(&resolver->questions);
+    *resolver = (struct resolver){.loop = loop, .cache = &resolver->own_cache};
+    name_cache_init(&resolver->own_cache);
 }
 
+/* A node of the tree, such as its root, starts with the pointer to its item. */
 void resolver_destroy(struct resolver *resolver)
 {
-    LIST_EACH (node, &resolver->questions) {
-        struct question *question = CONTAINER_OF(node, struct question, node);
-
-        list_remove(node);
-        if (question->fresh_until != FOREVER)
-            free(question);
-    }
+    while (resolver->questions != NULL)
+        withdraw(*(struct question **)resolver->questions);
+    name_cache_destroy(&resolver->own_cache);
 }
 
 void lookup_init(struct lookup *lookup, struct fault *fault, void (*done)(struct lookup *lookup))
@@ -194,13 +209,15 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *
         lookup->done(lookup);
         return;
     }
-    struct question *question = find_question(resolver, host, options->family);
-    if (question == NULL) {
-        fault_record(lookup->fault, STATUS_LOOKUP, errno, "can't look up %s", host);
-        lookup->done(lookup);
-    } else if (question->fresh_until == FOREVER) {
+    const struct name_key key = name_key_make(host, options->family);
+    const enum name_state state = name_cache_get(resolver->cache, &key, &lookup->answer);
+    struct question *question = state != NAME_FRESH ? ask(resolver, &key) : NULL;
+    if (question != NULL && (state == NAME_UNKNOWN || timer_is_running(&question->patience))) {
+        lookup->answer.count = 0;
         list_append(&question->lookups, &lookup->node);
-    } else {
-        deliver(question, lookup);
+        return;
     }
+    if (state == NAME_UNKNOWN)
+        fault_record(lookup->fault, STATUS_LOOKUP, errno, "can't look up %s", host);
+    lookup->done(lookup);
 }

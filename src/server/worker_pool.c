@@ -40,6 +40,7 @@ static bool start_thread(struct worker_pool *pool, unsigned pipe_limit, usec bus
     self->busy_poll = busy_poll;
     task_init(&self->stop, stop);
     if (worker_init(&self->worker, pool->count + 1, pool->main->loop.log, pipe_limit, fault)) {
+        resolver_share(&self->worker.resolver, &pool->main->resolver);
         if (thread_start(&self->thread, work, self))
             return true;
         fault_record(fault, STATUS_REFUSED, errno, "can't start a worker");

@@ -1,7 +1,8 @@
 /* A getaddrinfo for LD_PRELOAD that never asks DNS.
  *
  * Every lookup rereads the file $FAKE_RESOLVER_TABLE, whose lines are "NAME DELAY_MS ADDRESS...",
- * and appends its name to $FAKE_RESOLVER_LOG. A name without a line or without addresses fails. */
+ * and appends its name to $FAKE_RESOLVER_LOG. A name without a line or without addresses fails.
+ * The word "again" in place of the addresses is a temporary failure. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -99,5 +100,7 @@ int getaddrinfo(const char *host, const char *service, const struct addrinfo *hi
         return EAI_NONAME;
     char *addresses = NULL;
     pause_for(strtol(line + strlen(host), &addresses, 10));
+    if (strcmp(addresses, " again\n") == 0)
+        return EAI_AGAIN;
     return answer_with(addresses, service, hints, result);
 }

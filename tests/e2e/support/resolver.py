@@ -24,6 +24,10 @@ class Resolver:
         draft.write_text("".join(self._lines.values()))
         draft.replace(self._table)
 
+    def fail_for_now(self, name):
+        """Report a temporary failure, as when no name server can be reached."""
+        self.set(name, "again")
+
     def lookups(self):
         """The names asked for so far. A lookup's answer is fixed by the time it is listed."""
         return self._log.read_text().split()
