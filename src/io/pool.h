@@ -55,7 +55,8 @@ struct buffer *pool_take_reserve(struct pool *pool);
 /* The reserve costs address space only, until it is used. */
 void pool_fill_reserve(struct pool *pool);
 
-/* Ask before each new client. False if memory is so short that open connections need the rest. */
+/* Ask before each step of a new client. False if memory is so short that open connections need the
+ * rest. */
 bool pool_admits_client(struct pool *pool);
 
 /* Empty, or NULL when there is none to be had: copy instead. */

@@ -44,6 +44,17 @@ static void start_deadline(struct opener *opener)
         timer_start_deadline(&opener->deadline, opener->started + opener->timeout - clock_now());
 }
 
+/* A handshake takes its memory some time after the accept, so it is asked for again here. */
+static enum io_state run_handshake(struct handshake *handshake)
+{
+    if (handshake->stream == NULL || *handshake->layer == NULL)
+        return IO_DONE;
+    if (pool_admits_client(&handshake->loop->pool))
+        return handshake_run(handshake);
+    fault_record(&handshake->fault, STATUS_REFUSED, ENOMEM, "%s", "");
+    return IO_ERROR;
+}
+
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
 
 static void advance(struct task *turn)
@@ -54,7 +65,7 @@ static void advance(struct task *turn)
     if (opener->queued_at != 0)
         opener->started += clock_now() - opener->queued_at;
     opener->queued_at = 0;
-    const enum io_state state = handshake->stream != NULL ? handshake_run(handshake) : IO_DONE;
+    const enum io_state state = run_handshake(handshake);
     if (state == IO_DONE) {
         wind_up(opener);
         opener->is_open = true;

@@ -103,7 +103,7 @@ class ShortMemory(TlsCase):
         for _ in range(20):
             self.assert_echoes(healthy)
 
-    def test_newcomers_wait_and_are_served_once_there_is_room(self):
+    def test_newcomers_give_way_until_there_is_room(self):
         server = self.listen_tls("--workers", 1, "echo")
         healthy = self.connect_tls(server.port)
         self.assert_echoes(healthy)
@@ -112,11 +112,16 @@ class ShortMemory(TlsCase):
         crowd = [self.connect(server.port) for _ in range(300)]
         for sock in crowd:
             sock.sendall(hello)
-        server.wait_err("new clients have to wait: Cannot allocate memory")
+        server.wait_err("Cannot allocate memory")
         self.assert_echoes(healthy, payload(20000))
         for sock in crowd:
             net.reset(sock)
-        self.assert_echoes(self.connect_tls(server.port))
+
+        def connect():
+            with contextlib.suppress(ConnectionError):
+                return self.connect_tls(server.port)
+
+        self.assert_echoes(wait_until(connect, "room for a newcomer"))
 
 
 class VanishedPeer(Case):
