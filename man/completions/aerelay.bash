@@ -5,6 +5,7 @@ _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --n
     --half-close --quit-after --keep-open --no-stdin --await-input --crlf --line-delay
     --lines --recv-limit --timeout --connect-timeout --idle-timeout --max-time
     --keepalive --send --expect --wait --interval --any --closed --hold --min-validity
+    --repeat --status --header --starttls
     --ca --server-name --pin --insecure --client-cert --client-key --alpn --cert --key
     --client-ca --psk --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
     --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast
@@ -25,6 +26,7 @@ _aerelay()
         -X | --proxy-type) from=(-W '4 5 connect') ;;
         -p | --port | -s | --source | -q | --quit-after | -i | --line-delay | -W | \
             --recv-limit | -w | --timeout | --connect-timeout | --idle-timeout | --max-time | \
+            --repeat | --status | --header | \
             --keepalive | --send | --expect | --wait | --interval | --hold | --min-validity | \
             --server-name | --pin | --alpn | -x | --proxy | -P | --proxy-user | --max-conns | \
             --allow | --deny | --rate | --unix-mode | -I | --recv-buffer | -O | --send-buffer | \

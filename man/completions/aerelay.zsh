@@ -44,12 +44,16 @@ _arguments -s \
   --keepalive='[TCP keepalive, 0 for none (30s)]:duration: ' \
   --send='[send TEXT first]:text: ' \
   --expect='[pass, or exit, once TEXT has come]:text: ' \
-  --wait='[retry until all pass, for T or forever]:duration: ' \
-  --interval='[longest pause between tries (250ms)]:duration: ' \
+  --wait='[retry a check or connect, for T or forever]:duration: ' \
+  --interval='[between tries (--wait 250ms, --repeat 1s)]:duration: ' \
+  --repeat='[check N times; sum up loss and latency]:number:(forever)' \
+  --status='[the HTTP statuses that pass (200-399)]:statuses: ' \
+  \*--header='[add a header to the GET]:header: ' \
   --any'[one target is enough]' \
   --closed'[pass when nothing listens]' \
   --hold='[the peer must keep the connection for T]:duration: ' \
-  --min-validity='[fail if the certificate expires within T]:duration: ' \
+  --min-validity='[fail if a certificate expires within T]:duration: ' \
+  --starttls'[upgrade an smtp, imap, pop3, ftp or SQL URL]' \
   --ca='[trust these and not the system'\''s roots]:file:_files' \
   --server-name='[the name to send and to verify]:name: ' \
   --pin='[accept only this certificate]:pin: ' \

@@ -1,11 +1,11 @@
 #include "check/attempt.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "connection/announce.h"
 
 #define DEFAULT_HOLD (100 * MILLISECOND)
-#define WAIT_TRY_TIMEOUT (5 * SECOND)
 
 /* How long a datagram is given to be refused. */
 #define REFUSAL_WAIT SECOND
@@ -17,8 +17,10 @@ static struct loop *loop_of(const struct attempt *attempt)
 
 static usec time_limit(const struct rule *rule)
 {
-    return rule_connect_timeout(rule, rule->options.wait != UNSET ? WAIT_TRY_TIMEOUT
-                                                                  : DEFAULT_CONNECT_TIMEOUT);
+    const bool is_retried = rule->options.wait != UNSET || rule->options.repeat != UNSET;
+
+    return rule_connect_timeout(rule,
+                                is_retried ? RETRIED_CONNECT_TIMEOUT : DEFAULT_CONNECT_TIMEOUT);
 }
 
 static bool is_datagram(const struct attempt *attempt)
@@ -35,6 +37,8 @@ void attempt_cancel(struct attempt *attempt)
         stream_unwatch(attempt->stream, loop_of(attempt));
     stream_close(&attempt->stream, false);
     matcher_destroy(&attempt->matcher);
+    free(attempt->exchange);
+    attempt->exchange = NULL;
 }
 
 static void conclude(struct attempt *attempt, bool is_open)
@@ -53,15 +57,6 @@ static void conclude(struct attempt *attempt, bool is_open)
     attempt->done(attempt);
 }
 
-static void pass(struct attempt *attempt, const char *datagram_outcome)
-{
-    struct text line = fault_text(&attempt->fault);
-
-    if (is_datagram(attempt))
-        text_add(&line, " (%s)", datagram_outcome);
-    conclude(attempt, true);
-}
-
 static bool expects_text(const struct attempt *attempt)
 {
     return attempt->matcher.fallback != NULL;
@@ -70,15 +65,52 @@ static bool expects_text(const struct attempt *attempt)
 /* For what goes wrong after the connect. */
 static void fail(struct attempt *attempt)
 {
-    struct text text = fault_text(&attempt->fault);
-
-    if (expects_text(attempt)) {
-        text_add(&text, ": ");
-        matcher_add_mismatch(&text, &attempt->matcher);
-    }
     fault_add_context(&attempt->fault, "check of %s failed",
                       address_name(&attempt->endpoint.address).text);
     conclude(attempt, false);
+}
+
+static void describe_success(struct attempt *attempt, const char *datagram_outcome)
+{
+    struct text line = fault_text(&attempt->fault);
+
+    announce_add_success(&line, &attempt->opener);
+    if (attempt->endpoint.tls != NULL) {
+        text_add(&line, " (");
+        tls_describe(attempt->stream, &line);
+        text_add(&line, ")");
+    }
+    if (is_datagram(attempt))
+        text_add(&line, " (%s)", datagram_outcome);
+}
+
+static void pass(struct attempt *attempt, const char *datagram_outcome)
+{
+    if (loop_of(attempt)->log->options.verbose)
+        describe_success(attempt, datagram_outcome);
+    conclude(attempt, true);
+}
+
+static void note_reply_time(struct attempt *attempt)
+{
+    attempt->figures.took[PHASE_REPLY] = clock_now() - attempt->opened;
+}
+
+/* The stream has ended or the time is up, and the fault says which. */
+static void fail_unanswered(struct attempt *attempt)
+{
+    const struct exchange *exchange = attempt->exchange;
+    struct text text = fault_text(&attempt->fault);
+
+    if (exchange != NULL) {
+        probe_add_progress(&exchange->probe, (struct bytes){exchange->input, exchange->held},
+                           &text);
+    } else if (expects_text(attempt)) {
+        text_add(&text, ": ");
+        matcher_add_mismatch(&text, &attempt->matcher);
+    }
+    note_reply_time(attempt);
+    fail(attempt);
 }
 
 static void fail_at_end(struct attempt *attempt, struct io_result result)
@@ -87,7 +119,7 @@ static void fail_at_end(struct attempt *attempt, struct io_result result)
         stream_explain(attempt->stream, result.error, &attempt->fault);
     else
         fault_record(&attempt->fault, STATUS_REFUSED, 0, "accepted, then closed");
-    fail(attempt);
+    fail_unanswered(attempt);
 }
 
 static void time_out(struct attempt *attempt)
@@ -97,7 +129,7 @@ static void time_out(struct attempt *attempt)
     fault_record(&attempt->fault, STATUS_TIMEOUT, 0, "%stimed out after %s",
                  is_datagram(attempt) && attempt->matcher.fed == 0 ? "silent: " : "",
                  text_duration(took).text);
-    fail(attempt);
+    fail_unanswered(attempt);
 }
 
 /* A datagram goes out even when it is empty, since only that can draw a refusal. */
@@ -116,8 +148,7 @@ static struct io_result send_text(struct attempt *attempt)
     return stream_flush(attempt->stream);
 }
 
-/* IO_DONE means that the answer is good enough. */
-static struct io_result read_answer(struct attempt *attempt)
+static struct io_result read_text(struct attempt *attempt)
 {
     struct pool *pool = &loop_of(attempt)->pool;
     struct buffer *buffer = pool_take_buffer(pool);
@@ -130,6 +161,53 @@ static struct io_result read_answer(struct attempt *attempt)
         result.state = IO_WANT_READ;
     pool_return_buffer(pool, &buffer);
     return result;
+}
+
+static void queue(struct attempt *attempt, struct bytes text)
+{
+    attempt->unsent = text;
+    attempt->is_sending = text.size > 0;
+}
+
+/* IO_DONE means that there is an answer to judge. */
+static struct io_result read_answer(struct attempt *attempt)
+{
+    if (attempt->exchange == NULL)
+        return read_text(attempt);
+    struct io_result result = exchange_read(attempt->exchange, attempt->stream);
+    queue(attempt, exchange_take_output(attempt->exchange));
+    result.more |= attempt->is_sending;
+    return result;
+}
+
+static bool is_valid_long_enough(struct attempt *attempt)
+{
+    const usec wanted = attempt->rule->options.min_validity;
+
+    return wanted == UNSET || tls_is_valid_for(attempt->stream, wanted, &attempt->fault);
+}
+
+/* The parting words get one try, since the verdict doesn't depend on them. */
+static bool judge_exchange(struct attempt *attempt)
+{
+    const struct exchange *exchange = attempt->exchange;
+
+    send_text(attempt);
+    if (exchange->verdict == PARSED_BAD) {
+        attempt->fault = exchange->fault;
+        return false;
+    }
+    memcpy(attempt->figures.reply, exchange->probe.dialogue.remark, DIALOGUE_REMARK_SIZE);
+    return is_valid_long_enough(attempt);
+}
+
+static void judge_answer(struct attempt *attempt)
+{
+    note_reply_time(attempt);
+    if (attempt->exchange == NULL || judge_exchange(attempt))
+        pass(attempt, "replied");
+    else
+        fail(attempt);
 }
 
 /* A stream that holds more than its socket shows is read again in the next turn, by way of the
@@ -158,8 +236,9 @@ static void talk(aeEventLoop *ae, int fd, void *data, int mask)
             ? read_answer(attempt)
             : sent;
     if (heard.state == IO_DONE)
-        pass(attempt, "replied");
-    else if (sent.state == IO_ERROR || heard.state == IO_ERROR || heard.state == IO_EOF)
+        judge_answer(attempt);
+    else if ((sent.state == IO_ERROR && !heard.more) || heard.state == IO_ERROR ||
+             heard.state == IO_EOF)
         fail_at_end(attempt, heard.state == IO_WANT_READ ? sent : heard);
     else if (!await(attempt, heard, talk))
         fail_at_end(attempt, io_error(errno));
@@ -187,7 +266,8 @@ static usec choose_hold(const struct attempt *attempt)
     const usec room = usec_min(time_limit(attempt->rule),
                                options->wait != UNSET ? (options->wait + 1) / 2 : FOREVER);
 
-    if (options->expect.size > 0 || (is_datagram(attempt) && options->send.data != NULL))
+    if (attempt->exchange != NULL || options->expect.size > 0 ||
+        (is_datagram(attempt) && options->send.data != NULL))
         return FOREVER;
     if (options->hold != UNSET)
         return options->hold;
@@ -201,37 +281,32 @@ static usec choose_hold(const struct attempt *attempt)
                : 0;
 }
 
-static void describe_success(struct attempt *attempt)
-{
-    struct text line = fault_text(&attempt->fault);
-
-    announce_add_success(&line, &attempt->opener);
-    if (attempt->endpoint.tls != NULL) {
-        text_add(&line, " (");
-        tls_describe(attempt->stream, &line);
-        text_add(&line, ")");
-    }
-}
-
+/* With a protocol that must be seen to its end, the certificate is judged only then. */
 static bool prepare_talk(struct attempt *attempt)
 {
     const struct rule_options *options = &attempt->rule->options;
-    const bool must_provoke =
-        is_datagram(attempt) && attempt->endpoint.address.kind != ADDRESS_UNIX;
-
-    if (attempt->endpoint.tls != NULL && options->min_validity != UNSET &&
-        !tls_is_valid_for(attempt->stream, options->min_validity, &attempt->fault))
-        return false;
-    if (loop_of(attempt)->log->options.verbose)
-        describe_success(attempt);
-    attempt->hold = choose_hold(attempt);
-    attempt->unsent = options->send.data != NULL ? options->send : (struct bytes){"", 0};
-    attempt->is_sending = attempt->unsent.size > 0 || must_provoke;
+    const struct check_protocol *protocol = exchange_protocol(&attempt->endpoint.address, options);
     const usec left = attempt->started + time_limit(attempt->rule) - clock_now();
+
+    if ((protocol == NULL || !protocol->must_finish) && !is_valid_long_enough(attempt))
+        return false;
+    if (options->expect.size > 0 && !matcher_init(&attempt->matcher, options->expect))
+        return FAIL_MEMORY(&attempt->fault);
+    if (protocol != NULL) {
+        attempt->exchange = exchange_new(protocol, &attempt->endpoint,
+                                         expects_text(attempt) ? &attempt->matcher : NULL);
+        if (attempt->exchange == NULL)
+            return FAIL_MEMORY(&attempt->fault);
+        queue(attempt, exchange_take_output(attempt->exchange));
+    } else {
+        queue(attempt, options->send.data != NULL ? options->send : bytes_of(""));
+        attempt->is_sending |=
+            is_datagram(attempt) && attempt->endpoint.address.kind != ADDRESS_UNIX;
+    }
+    attempt->hold = choose_hold(attempt);
     timer_start_deadline(&attempt->timer,
                          attempt->hold == 0 || attempt->hold == FOREVER ? left : attempt->hold);
-    return options->expect.size == 0 || matcher_init(&attempt->matcher, options->expect) ||
-           FAIL_MEMORY(&attempt->fault);
+    return true;
 }
 
 static void on_opened(struct opener *opener)
@@ -239,6 +314,8 @@ static void on_opened(struct opener *opener)
     struct attempt *attempt = CONTAINER_OF(opener, struct attempt, opener);
 
     attempt->stream = opener->handshake.stream;
+    attempt->opened = clock_now();
+    attempt->figures = figures_of_opening(opener);
     if (!opener->is_open) {
         attempt->fault = opener->handshake.fault;
         conclude(attempt, false);

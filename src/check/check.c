@@ -2,12 +2,9 @@
 
 #include <stdlib.h>
 
-#include "check/results.h"
+#include "check/series.h"
 
-/* A service that is starting is most likely to come up at once. */
-#define EAGER_FOR SECOND
-#define EAGER_INTERVAL (20 * MILLISECOND)
-#define DEFAULT_INTERVAL (250 * MILLISECOND)
+#define REPEAT_INTERVAL SECOND
 #define STATUS_INTERVAL (200 * MILLISECOND)
 
 enum { IN_FLIGHT_MAX = 512, DESCRIPTORS_KEPT = 16 };
@@ -21,6 +18,7 @@ struct check_target {
     size_t index;
     size_t started;
     size_t finished;
+    usec round_started;
     struct timer pause;
 };
 
@@ -35,11 +33,13 @@ struct check {
     const struct rule *rule;
     struct check_results results;
     struct check_target *targets;
+    struct series *series; /* with --repeat, one for each target; else NULL */
     struct list queue;
     struct list attempts;
     long room; /* for more attempts */
     size_t passed;
     size_t settled;
+    bool is_concluded;
     usec started;
     struct timer deadline;
     struct timer status;
@@ -86,18 +86,37 @@ static void halt(struct check *check)
     }
 }
 
-static void conclude(struct check *check)
+/* A round that is under way is not counted. */
+static bool conclude_series(struct check *check)
 {
-    halt(check);
+    bool passed = true;
+
+    for (size_t i = 0; i < check->rule->target_count; i++) {
+        series_summarize(&check->series[i], &check->results, &check->results.items[i]);
+        passed &= series_has_passed(&check->series[i]);
+    }
+    return passed;
+}
+
+static bool conclude_results(struct check *check)
+{
     for (size_t i = 0; i < check->rule->target_count; i++) {
         if (!check->results.items[i].is_final)
             check->results.items[i].took = clock_now() - check->started;
     }
-    check->job.fault = (struct fault){.status = has_passed(check) ? STATUS_OK : STATUS_REFUSED};
-    check_results_conclude(&check->results, has_passed(check), &check->job.fault);
+    check_results_conclude(&check->results, has_passed(check));
+    return has_passed(check);
 }
 
-/* Targets take turns, so that a long range holds up no other. */
+static void conclude(struct check *check)
+{
+    halt(check);
+    check->is_concluded = true;
+    const bool passed = check->series != NULL ? conclude_series(check) : conclude_results(check);
+    check->job.fault = (struct fault){.status = passed ? STATUS_OK : STATUS_REFUSED};
+    check_results_flush(&check->job.fault);
+}
+
 static void launch(struct check *check)
 {
     while (check->room > 0 && !list_is_empty(&check->queue) && !check->job.is_done) {
@@ -111,6 +130,8 @@ static void launch(struct check *check)
             return;
         }
         running->target = target;
+        if (target->started == 0)
+            target->round_started = clock_now();
         list_append(&check->attempts, &running->node);
         check->room--;
         counters_add(&check->job.counters, COUNTER_ACCEPTED, 1);
@@ -137,14 +158,16 @@ static void on_pause_over(struct timer *timer)
 }
 
 /* The pause counts from the start of the last try, which may have taken a while itself. */
-static usec choose_pause(const struct check *check, const struct attempt *last)
+static usec choose_pause(const struct check_target *target, const struct attempt *last)
 {
-    const usec chosen = check->rule->options.interval;
-    const usec interval = chosen != UNSET ? chosen : DEFAULT_INTERVAL;
+    const struct check *check = target->check;
+    const struct rule_options *options = &check->rule->options;
     const usec now = clock_now();
 
-    return (now - check->started < EAGER_FOR ? usec_min(EAGER_INTERVAL, interval) : interval) -
-           (now - last->started);
+    if (check->series != NULL)
+        return (options->interval != UNSET ? options->interval : REPEAT_INTERVAL) -
+               (now - target->round_started);
+    return rule_wait_interval(check->rule, now - check->started) - (now - last->started);
 }
 
 static void settle(struct check_target *target, bool passed)
@@ -160,6 +183,21 @@ static void settle(struct check_target *target, bool passed)
     check->settled++;
 }
 
+/* Returns whether it was the target's last round. */
+static bool add_to_series(struct check_target *target, bool passed)
+{
+    struct check *check = target->check;
+    struct series *series = &check->series[target->index];
+    struct target_result *result = result_of(target);
+
+    result->passed = passed;
+    result->took = clock_now() - target->round_started;
+    series_note(series, &check->results, result);
+    if (!check_results_flush(&check->job.fault))
+        check->job.is_done = true;
+    return series->rounds == check->rule->options.repeat;
+}
+
 /* One try scans a range to its end, for the record. A wait is over at the first open port. */
 static void judge_round(struct check_target *target, const struct attempt *last)
 {
@@ -167,11 +205,14 @@ static void judge_round(struct check_target *target, const struct attempt *last)
     const struct target_result *result = result_of(target);
     const bool is_over = target->finished == result->port_count;
     const bool passed = result->passes >= (options->closed ? result->port_count : 1);
+    const bool is_settled = options->wait != UNSET ? passed
+                                                   : is_over && (options->repeat == UNSET ||
+                                                                 add_to_series(target, passed));
 
-    if (options->wait == UNSET ? is_over : passed)
+    if (is_settled)
         settle(target, passed);
     else if (is_over)
-        timer_start(&target->pause, choose_pause(target->check, last));
+        timer_start(&target->pause, choose_pause(target, last));
 }
 
 static void on_attempt(struct attempt *attempt)
@@ -189,7 +230,8 @@ static void on_attempt(struct attempt *attempt)
     remove_attempt(check, running);
     if (check->job.is_done)
         return;
-    check_results_print_ready(&check->results);
+    if (check->series == NULL)
+        check_results_print_ready(&check->results);
     if (check->settled == check->rule->target_count || has_passed(check))
         conclude(check);
     else
@@ -229,8 +271,14 @@ static bool check_start(struct job *job)
     struct log *log = job_log(job);
 
     check->started = clock_now();
-    if (check_results_init(&check->results, rule, log))
-        check->targets = calloc(rule->target_count, sizeof *check->targets);
+    if (!check_results_init(&check->results, rule, log))
+        return FAIL_MEMORY(&job->fault);
+    if (rule->options.repeat != UNSET) {
+        check->series = calloc(rule->target_count, sizeof *check->series);
+        if (check->series == NULL)
+            return FAIL_MEMORY(&job->fault);
+    }
+    check->targets = calloc(rule->target_count, sizeof *check->targets);
     if (check->targets == NULL)
         return FAIL_MEMORY(&job->fault);
     for (size_t i = 0; i < rule->target_count; i++) {
@@ -247,12 +295,19 @@ static bool check_start(struct job *job)
     return true;
 }
 
+/* A signal and --max-time are both the end of a series, and no failure of it. */
 static void check_stop(struct job *job)
 {
-    if (job->fault.status == STATUS_TIMEOUT)
-        give_up(check_of(job));
+    struct check *check = check_of(job);
+    const bool is_timed_out = job->fault.status == STATUS_TIMEOUT;
+
+    if (check->series != NULL && !check->is_concluded &&
+        (is_timed_out || job->fault.status == STATUS_OK))
+        conclude(check);
+    else if (is_timed_out)
+        give_up(check);
     else
-        halt(check_of(job));
+        halt(check);
 }
 
 static void check_destroy(struct job *job)
@@ -261,6 +316,7 @@ static void check_destroy(struct job *job)
 
     check_results_destroy(&check->results);
     free(check->targets);
+    free(check->series);
 }
 
 static void check_init(struct job *job)
@@ -268,6 +324,7 @@ static void check_init(struct job *job)
     struct check *check = check_of(job);
 
     check->rule = job->rules->rules[0];
+    job->ends_by_signal = check->rule->options.repeat != UNSET;
     /* A name may have an attempt under way in each family. */
     check->room = (long)usec_clamp((job->limit->usable - DESCRIPTORS_KEPT) / 2, 1, IN_FLIGHT_MAX);
     list_init(&check->queue);

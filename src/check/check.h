@@ -1,4 +1,5 @@
-/* -z: tries all targets at once, and with --wait again and again, until they pass. */
+/* -z: tries all targets at once, and with --wait again and again, until they pass; or
+ * with --repeat a number of times. */
 #ifndef CHECK_CHECK_H
 #define CHECK_CHECK_H
 

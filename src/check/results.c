@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "check/protocol/schemes.h"
+#include "connection/announce.h"
+
 bool check_results_init(struct check_results *results, const struct rule *rule, struct log *log)
 {
     *results = (struct check_results){
@@ -13,6 +16,7 @@ bool check_results_init(struct check_results *results, const struct rule *rule, 
         const struct address *address = &rule->targets[i].address;
 
         result->address = address;
+        result->figures = figures_none();
         result->port_count = 1U + address->last_port - address->port;
         result->ports_passed = calloc(result->port_count, sizeof(bool));
         result->lines = calloc(result->port_count, sizeof(char *));
@@ -40,7 +44,21 @@ static void tell_of_wait(const struct check_results *results, const struct attem
 {
     if (results->log->options.verbose && results->rule->options.wait != UNSET &&
         !log_is_terminal(results->log))
-        log_notice(results->log, "waiting", "waiting: %s", attempt->fault.text);
+        announce_wait(results->log, &attempt->fault);
+}
+
+/* The line of -v. NULL when memory is short. */
+static char *describe(const struct attempt *attempt)
+{
+    char line[LOG_LINE_MAX];
+    struct text text = text_on(line, sizeof line);
+
+    text_add(&text, "%s", attempt->fault.text);
+    if (!attempt->rule->options.is_like_nc) {
+        text_add(&text, " --");
+        figures_add_text(&text, &attempt->figures);
+    }
+    return strdup(line);
 }
 
 void check_results_note(struct check_results *results, struct target_result *result,
@@ -50,13 +68,15 @@ void check_results_note(struct check_results *results, struct target_result *res
 
     result->ports_passed[index] = attempt->passed;
     result->passes += attempt->passed;
+    if (attempt->passed || result->passes == 0)
+        result->figures = attempt->figures;
     if (!attempt->passed && result->fault.text[0] == '\0')
         tell_of_wait(results, attempt);
     if (!attempt->passed)
         result->fault = attempt->fault;
     if (results->log->options.verbose) {
         free(result->lines[index]);
-        result->lines[index] = strdup(attempt->fault.text);
+        result->lines[index] = describe(attempt);
     }
 }
 
@@ -125,59 +145,103 @@ void check_results_show_status(const struct check_results *results, usec waited)
     log_status(results->log, line);
 }
 
-static void add_error(struct text *text, const struct check_results *results,
-                      const struct target_result *result)
+struct error_line {
+    char text[sizeof(struct fault) + sizeof(struct address_name)];
+};
+
+static struct error_line error_of(const struct check_results *results,
+                                  const struct target_result *result)
 {
+    struct error_line line;
+    struct text text = text_on(line.text, sizeof line.text);
+
     if (result->fault.text[0] == '\0')
-        text_add(text, "%s: no answer yet", address_name(result->address).text);
+        text_add(&text, "%s: no answer yet", address_name(result->address).text);
     else if (result->port_count > 1 && !results->rule->options.closed)
-        text_add(text, "%s: no port passed: %s", address_name(result->address).text,
+        text_add(&text, "%s: no port passed: %s", address_name(result->address).text,
                  short_cause(result));
     else
-        text_add(text, "%s", result->fault.text);
+        text_add(&text, "%s", result->fault.text);
+    return line;
 }
 
-static void print_json(const struct target_result *result, const char *error)
+struct address_name target_result_name(const struct target_result *result)
 {
-    char line[LOG_LINE_MAX];
-    struct text text = text_on(line, sizeof line);
+    const struct url *url = &result->address->url;
+    struct address bare = *result->address;
+    struct address_name name;
+    struct text text = text_on(name.text, sizeof name.text);
+
+    if (url->scheme == NULL)
+        return address_name(result->address);
+    bare.protocol = PROTOCOL_STREAM;
+    text_add(&text, "%s://%s", url->scheme->name, address_name(&bare).text);
+    url_add_encoded(&text, url->path);
+    return name;
+}
+
+void target_result_add_names(struct text *fields, const struct target_result *result)
+{
+    log_add_field(fields, "target", address_name(result->address).text);
+    if (result->address->url.scheme != NULL)
+        log_add_field(fields, "url", target_result_name(result).text);
+}
+
+static void print_ports_passed(const struct target_result *result)
+{
     const char *separator = "";
 
-    text_add(&text, "{\"event\":\"check\",\"ok\":%s,\"ms\":%.3f", result->passed ? "true" : "false",
-             1000 * usec_to_seconds(result->took));
-    log_add_field(&text, "target", address_name(result->address).text);
-    if (result->passed)
-        text_add(&text, ",\"error\":null");
-    else
-        log_add_field(&text, "error", error);
-    printf("%s%s", line, result->port_count > 1 ? ",\"ports\":[" : "");
-    for (size_t i = 0; result->port_count > 1 && i < result->port_count; i++) {
+    printf(",\"ports\":[");
+    for (size_t i = 0; i < result->port_count; i++) {
         if (result->ports_passed[i]) {
             printf("%s%zu", separator, result->address->port + i);
             separator = ",";
         }
     }
-    printf("%s}\n", result->port_count > 1 ? "]" : "");
+    printf("]");
 }
 
-bool check_results_conclude(struct check_results *results, bool passed, struct fault *fault)
+void check_results_print_json(const struct check_results *results,
+                              const struct target_result *result, int64_t round)
+{
+    char line[4 * LOG_LINE_MAX]; /* for every text at its longest, escaped */
+    struct text text = text_on(line, sizeof line);
+
+    text_add(&text, "{\"event\":\"check\",\"ok\":%s,\"ms\":%.3f", result->passed ? "true" : "false",
+             usec_to_ms(result->took));
+    if (round > 0)
+        text_add(&text, ",\"seq\":%lld", (long long)round);
+    target_result_add_names(&text, result);
+    if (result->passed)
+        text_add(&text, ",\"error\":null");
+    else
+        log_add_field(&text, "error", error_of(results, result).text);
+    figures_add_json(&text, &result->figures);
+    printf("%s", line);
+    if (result->port_count > 1)
+        print_ports_passed(result);
+    printf("}\n");
+}
+
+bool check_results_flush(struct fault *fault)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           FAIL_ERRNO(fault, STATUS_BROKEN, errno, "stdout");
+}
+
+void check_results_conclude(struct check_results *results, bool passed)
 {
     const bool is_verbose = results->log->options.verbose;
 
     log_status(results->log, "");
     for (size_t i = 0; i < results->rule->target_count; i++) {
         struct target_result *result = &results->items[i];
-        char error[sizeof result->fault.text + sizeof(struct address_name)];
-        struct text text = text_on(error, sizeof error);
 
         result->is_final = true;
         check_results_print_ready(results);
-        add_error(&text, results, result);
-        if (!passed && !result->passed && !is_verbose && !results->rule->options.is_silent)
-            print_line(results, error, false);
+        if (!passed && !result->passed && !is_verbose && !results->rule->options.is_like_nc)
+            print_line(results, error_of(results, result).text, false);
         if (results->log->options.json)
-            print_json(result, error);
+            check_results_print_json(results, result, 0);
     }
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           FAIL_ERRNO(fault, STATUS_BROKEN, errno, "stdout");
 }

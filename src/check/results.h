@@ -14,7 +14,8 @@ struct target_result {
     bool passed;
     bool is_final;
     usec took;
-    struct fault fault; /* the latest failure; without text until there is one */
+    struct fault fault;     /* the latest failure; without text until there is one */
+    struct figures figures; /* of the latest try; in a range, one that passed comes first */
 };
 
 struct check_results {
@@ -38,7 +39,20 @@ void check_results_print_ready(struct check_results *results);
 /* On a terminal: what is still awaited, and why. */
 void check_results_show_status(const struct check_results *results, usec waited);
 
-/* All that is left to say. False if stdout did not take the results. */
-bool check_results_conclude(struct check_results *results, bool passed, struct fault *fault);
+/* A URL without its login and query, or else the address. */
+struct address_name target_result_name(const struct target_result *result);
+
+/* Adds the JSON members that say which target it is. */
+void target_result_add_names(struct text *fields, const struct target_result *result);
+
+/* To stdout. `round` is that of --repeat, or 0. */
+void check_results_print_json(const struct check_results *results,
+                              const struct target_result *result, int64_t round);
+
+/* False if stdout did not take the results. */
+bool check_results_flush(struct fault *fault);
+
+/* All that is left to say. */
+void check_results_conclude(struct check_results *results, bool passed);
 
 #endif

@@ -1,4 +1,5 @@
 #include "cli/address_syntax.h"
+#include "check/protocol/schemes.h"
 
 #include <limits.h>
 #include <netdb.h>
@@ -11,31 +12,11 @@
 /* Longer than any host with its port, or path. */
 enum { WORD_MAX = ADDRESS_HOST_SIZE + 64, SCHEME_MAX = 32 };
 
-struct scheme {
+/* These are no URLs, and only say how to reach the address after them. */
+static const struct {
     const char *name;
     enum protocol protocol;
-    uint16_t port; /* 0 for our own, which are no URLs */
-};
-
-/* Any other scheme of a URL is TCP, at the port that the services database has for it. */
-static const struct scheme schemes[] = {
-    {"tcp", PROTOCOL_STREAM, 0},
-    {"udp", PROTOCOL_DATAGRAM, 0},
-    {"tls", PROTOCOL_TLS, 0},
-    {"http", PROTOCOL_STREAM, 80},
-    {"https", PROTOCOL_TLS, 443},
-    {"ws", PROTOCOL_STREAM, 80},
-    {"wss", PROTOCOL_TLS, 443},
-    {"postgres", PROTOCOL_STREAM, 5432},
-    {"postgresql", PROTOCOL_STREAM, 5432},
-    {"mysql", PROTOCOL_STREAM, 3306},
-    {"redis", PROTOCOL_STREAM, 6379},
-    {"rediss", PROTOCOL_TLS, 6379},
-    {"amqp", PROTOCOL_STREAM, 5672},
-    {"amqps", PROTOCOL_TLS, 5671},
-    {"mongodb", PROTOCOL_STREAM, 27017},
-    {"ldaps", PROTOCOL_TLS, 636},
-};
+} own_schemes[] = {{"tcp", PROTOCOL_STREAM}, {"udp", PROTOCOL_DATAGRAM}, {"tls", PROTOCOL_TLS}};
 
 /* The rest of the word after the prefix, or NULL. */
 static const char *after(const char *word, const char *prefix)
@@ -119,6 +100,15 @@ static char *split_port(char *text, char **host)
     return colon + 1;
 }
 
+/* In brackets, a URL writes the percent sign of a zone as %25. */
+static void decode_zone(char *host)
+{
+    char *zone = strstr(host, "%25");
+
+    if (zone != NULL && zone[3] != '\0')
+        memmove(zone + 1, zone + 3, strlen(zone + 3) + 1);
+}
+
 static bool parse_host_and_port(struct address *address, struct bytes part, enum address_role role,
                                 bool *lacks_port, struct fault *fault)
 {
@@ -129,6 +119,8 @@ static bool parse_host_and_port(struct address *address, struct bytes part, enum
         return FAIL_USAGE(fault, "'%.40s...' is too long for an address", part.data);
     const char *port = split_port(memcpy(text, part.data, part.size), &host);
     *lacks_port = port == NULL;
+    if (address->url.path.data != NULL && host != text)
+        decode_zone(host);
     if (host[0] == '\0' && (port == NULL || role != ROLE_LISTENING))
         return FAIL_USAGE(fault, "'%.*s' names no host", (int)part.size, part.data);
     return address_set_host(address, host, fault) &&
@@ -152,20 +144,51 @@ static const char *find_url_host(const char *rest, bool is_web)
     return host;
 }
 
-static bool parse_url(struct address *address, const char *rest, const char *scheme,
-                      uint16_t default_port, struct fault *fault)
+/* `rest` follows the scheme. */
+static struct url split_url(const struct scheme *scheme, const char *rest, const char *host)
 {
+    const struct bytes login = {rest, host > rest ? (size_t)(host - rest) - 1 : 0};
+    const struct bytes user = bytes_until(login, ':');
+    const char *path = host + strcspn(host, "/?#");
+    const char *query = path + strcspn(path, "?#");
+
+    return (struct url){.scheme = scheme,
+                        .user = user,
+                        .password = bytes_from(login, user.size + 1),
+                        .path = {path, (size_t)(query - path)},
+                        .query = {query, strcspn(query, "#")}};
+}
+
+/* A scheme that the table lacks is TCP, at the port that the services database has for it. */
+static bool parse_url(struct address *address, const char *name, const char *rest,
+                      struct address_syntax syntax, struct fault *fault)
+{
+    const struct scheme *scheme = scheme_find(name);
+    uint16_t default_port = scheme != NULL ? scheme->port : 0;
     const char *host = find_url_host(rest, default_port == 80 || default_port == 443);
     bool lacks_port = false;
 
-    if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, ROLE_CHECKED,
+    address->url = split_url(scheme, rest, host);
+    if (syntax.upgrades && scheme != NULL && !scheme->is_tls && scheme->protocol != NULL)
+        address->starttls = scheme->protocol->starttls;
+    address->protocol = address->starttls != NULL || (scheme != NULL && scheme->is_tls)
+                            ? PROTOCOL_TLS
+                            : PROTOCOL_STREAM;
+    if (syntax.role != ROLE_CHECKED && (syntax.role != ROLE_TARGET || address->starttls == NULL))
+        return FAIL_USAGE(fault,
+                          "'%s://' is not tcp://, udp:// or tls://; only the targets of -z may be "
+                          "URLs, and those that --starttls can upgrade",
+                          name);
+    if (strlen(name) + strlen("://") + strlen(rest) > URL_MAX)
+        return FAIL_USAGE(fault, "the %s:// URL is too long: the limit is %d bytes", name, URL_MAX);
+    if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, syntax.role,
                              &lacks_port, fault))
         return false;
-    if (lacks_port && default_port == 0 && !parse_one_port(scheme, "tcp", &default_port))
-        return FAIL_USAGE(fault, "'%s://%s' needs a port", scheme, address->host);
+    if (lacks_port && default_port == 0 && !parse_one_port(name, "tcp", &default_port))
+        return FAIL_USAGE(fault, "'%s://%s' needs a port", name, address->host);
     if (lacks_port)
         address->port = address->last_port = default_port;
-    return address->port != 0 || FAIL_USAGE(fault, "'%s://%s' needs a port", scheme, address->host);
+    return address->port != 0 || FAIL_USAGE(fault, "'%s://%s' needs a port", name, address->host);
 }
 
 /* A prefix such as unix: overrides -u, but not a scheme. fd: takes whatever socket it finds. */
@@ -201,15 +224,6 @@ static bool parse_place(struct address *address, const char *word, struct addres
                                fault);
 }
 
-static struct scheme find_scheme(const char *name)
-{
-    for (size_t i = 0; i < COUNT(schemes); i++) {
-        if (strcasecmp(name, schemes[i].name) == 0)
-            return schemes[i];
-    }
-    return (struct scheme){NULL, PROTOCOL_STREAM, 0};
-}
-
 bool address_parse(struct address *address, const char *word, struct address_syntax syntax,
                    bool *lacks_port, struct fault *fault)
 {
@@ -221,13 +235,12 @@ bool address_parse(struct address *address, const char *word, struct address_syn
     *lacks_port = false;
     if (rest == NULL || transport_with_prefix(word) != NULL)
         return parse_place(address, word, syntax, false, lacks_port, fault);
-    const struct scheme scheme = find_scheme(memcpy(name, word, size_min(length, sizeof name - 1)));
-    address->protocol = scheme.protocol;
-    if (scheme.name != NULL && scheme.port == 0)
-        return parse_place(address, rest, syntax, true, lacks_port, fault);
-    if (syntax.role != ROLE_CHECKED)
-        return FAIL_USAGE(
-            fault, "'%s://' is not tcp://, udp:// or tls://; only the targets of -z may be URLs",
-            name);
-    return parse_url(address, rest, name, scheme.port, fault);
+    memcpy(name, word, size_min(length, sizeof name - 1));
+    for (size_t i = 0; i < COUNT(own_schemes); i++) {
+        if (strcasecmp(name, own_schemes[i].name) == 0) {
+            address->protocol = own_schemes[i].protocol;
+            return parse_place(address, rest, syntax, true, lacks_port, fault);
+        }
+    }
+    return parse_url(address, name, rest, syntax, fault);
 }

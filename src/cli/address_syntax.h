@@ -15,10 +15,11 @@ struct address_syntax {
     enum address_role role;
     enum protocol protocol; /* of an address without a scheme */
     bool is_unix;           /* such an address is a path */
+    bool upgrades; /* a URL uses STARTTLS if its scheme has that, and may then be any target */
 };
 
-/* Parses one word. A host without a port is accepted, and `*lacks_port` says so. A host never
- * holds a space or a control character. */
+/* Parses one word, which the parts of a URL point into. A host without a port is accepted, and
+ * `*lacks_port` says so. A host never holds a space or a control character. */
 bool address_parse(struct address *address, const char *word, struct address_syntax syntax,
                    bool *lacks_port, struct fault *fault);
 

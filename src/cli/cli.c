@@ -21,7 +21,6 @@ static bool scan_rule(struct rule *rule, struct scan *scan, struct fault *fault)
     options->send_proxy = settings->send_proxy == UNSET ? PROXY_NO_HEADER
                           : settings->send_proxy == 0   ? PROXY_V1
                                                         : PROXY_V2;
-    options->is_silent = !scan_has_long_option(scan);
     return scanned;
 }
 

@@ -34,7 +34,8 @@ static struct address_syntax syntax_of(const struct settings *settings, enum add
                                    settings->tls   ? PROTOCOL_TLS
                                    : settings->udp ? PROTOCOL_DATAGRAM
                                                    : PROTOCOL_STREAM,
-                                   settings->unix_paths};
+                                   settings->unix_paths,
+                                   settings->rule.starttls || settings->rule.min_validity != UNSET};
 }
 
 /* Targets. */
@@ -104,6 +105,15 @@ static bool parse_source(struct rule *rule, const struct settings *settings, str
     return true;
 }
 
+/* HOST PORT..., or -U PATH. */
+static bool is_like_nc(const struct rule *rule, const struct settings *settings, struct words words)
+{
+    const struct address *first = &rule->targets[0].address;
+
+    return rule->command == NULL && strcmp(first->host, words.items[0]) == 0 &&
+           (settings->unix_paths ? words.count == 1 : first->kind == ADDRESS_HOST);
+}
+
 static bool parse_client(struct rule *rule, struct scan *scan, struct words words,
                          struct fault *fault)
 {
@@ -112,9 +122,11 @@ static bool parse_client(struct rule *rule, struct scan *scan, struct words word
     scan->mode = checks ? MODE_CHECK : MODE_CONNECT;
     if (words.count == 0)
         return FAIL_USAGE(fault, "%s needs an address (see --help)", checks ? "-z" : "it");
-    return parse_targets(rule, scan->mode, words,
-                         syntax_of(&scan->settings, checks ? ROLE_CHECKED : ROLE_TARGET), fault) &&
-           parse_source(rule, &scan->settings, fault);
+    if (!parse_targets(rule, scan->mode, words,
+                       syntax_of(&scan->settings, checks ? ROLE_CHECKED : ROLE_TARGET), fault))
+        return false;
+    rule->options.is_like_nc = !scan->has_own_syntax && is_like_nc(rule, &scan->settings, words);
+    return parse_source(rule, &scan->settings, fault);
 }
 
 /* Listening. */

@@ -1,10 +1,12 @@
 /* From an option's word to its place in the settings. */
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "check/protocol/http_request.h"
 #include "cli/literals.h"
 #include "cli/units.h"
 #include "util/array.h"
@@ -20,6 +22,9 @@ static const char *const expectations[] = {
     [VALUE_DURATION] = "a duration such as 250ms, 5s or 2m",
     [VALUE_DEADLINE] = "a duration such as 250ms, 5s or 2m",
     [VALUE_QUIT] = "a duration such as 250ms, 5s or 2m",
+    [VALUE_VALIDITY] = "a duration with its unit, such as 30d or 12h",
+    [VALUE_REPEAT] = "a number or forever",
+    [VALUE_STATUSES] = "a list of HTTP statuses such as 200,401 or 200-299",
     [VALUE_SIZE] = "a size such as 512, 64k or 10M",
     [VALUE_COUNT] = "a number",
     [VALUE_WORKERS] = "a number or auto",
@@ -76,6 +81,11 @@ static bool parse_number(const struct option_spec *spec, const char *word, int64
         return true;
     case VALUE_DURATION:
         return units_duration(word, value);
+    case VALUE_VALIDITY:
+        return units_duration(word, value) && isalpha((unsigned char)word[strlen(word) - 1]);
+    case VALUE_REPEAT:
+        *value = FOREVER;
+        return strcmp(word, "forever") == 0 || number_parse(word, 10, INT64_MAX, value);
     case VALUE_SIZE:
         return units_size(word, value);
     case VALUE_TOS:
@@ -102,6 +112,25 @@ static bool add_network(struct network_list *list, const struct network *network
         return FAIL_MEMORY(fault);
     list->items = items;
     items[list->count++] = *network;
+    return true;
+}
+
+/* The line is not quoted in a message, since it may hold a secret. */
+static bool add_header(struct word_list *list, const char *line, struct fault *fault)
+{
+    size_t total = strlen(line) + strlen("\r\n");
+
+    if (!http_is_header(line))
+        return FAIL_USAGE(fault, "write 'Name: value', without line breaks or control characters");
+    for (size_t i = 0; i < list->count; i++)
+        total += strlen(list->items[i]) + strlen("\r\n");
+    if (total > HTTP_HEADERS_MAX)
+        return FAIL_USAGE(fault, "all headers together have %d bytes at most", HTTP_HEADERS_MAX);
+    const char **items = array_make_room(list->items, list->count, sizeof *items);
+    if (items == NULL)
+        return FAIL_MEMORY(fault);
+    list->items = items;
+    items[list->count++] = line;
     return true;
 }
 
@@ -136,6 +165,11 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
         return word[0] != '\0' || refuse(spec, word, fault);
     case VALUE_TEXT:
         return store_text(spec, word, place, fault);
+    case VALUE_STATUSES:
+        *(const char **)place = word;
+        return http_is_status_list(word) || refuse(spec, word, fault);
+    case VALUE_HEADER:
+        return add_header(place, word, fault);
     case VALUE_PIN:
         return literal_pin(word, place) || refuse(spec, word, fault);
     case VALUE_NETWORK:

@@ -27,14 +27,18 @@ enum value_kind {
     VALUE_DURATION, /* int64_t, as are all up to VALUE_CHOICE */
     VALUE_DEADLINE, /* a duration, or "forever" */
     VALUE_QUIT,     /* a duration, or any negative number for none */
+    VALUE_VALIDITY, /* a duration that has a unit */
     VALUE_SIZE,
     VALUE_COUNT,
+    VALUE_REPEAT, /* a count, or "forever" */
     VALUE_WORKERS,
     VALUE_MODE,
     VALUE_TOS,
-    VALUE_CHOICE,  /* one of the words in the value's name, between bars */
-    VALUE_NETWORK, /* struct network_list; it adds one */
-    VALUE_PIN,     /* struct tls_pin */
+    VALUE_CHOICE,   /* one of the words in the value's name, between bars */
+    VALUE_NETWORK,  /* struct network_list; it adds one */
+    VALUE_PIN,      /* struct tls_pin */
+    VALUE_STATUSES, /* const char * */
+    VALUE_HEADER,   /* struct word_list; it adds one */
 };
 
 /* An option has an effect in the modes of its scope, given all that the scope says it needs. */

@@ -96,6 +96,13 @@ static const struct option_spec *find_spec_after_one_dash(const char *word)
     return find_spec(doubled.text, 0);
 }
 
+/* nc's durations and sizes are whole numbers. */
+static bool has_unit(const struct option_spec *spec, const char *value)
+{
+    return (spec->kind == VALUE_DURATION || spec->kind == VALUE_QUIT || spec->kind == VALUE_SIZE) &&
+           value[strspn(value, "-0123456789")] != '\0';
+}
+
 static bool take_option(struct scan *scan, const char *word, int code, struct fault *fault)
 {
     const bool is_long = is_long_form(word);
@@ -115,6 +122,7 @@ static bool take_option(struct scan *scan, const char *word, int code, struct fa
     if (spec->kind == VALUE_TEXT && scan->uses[spec - option_specs] != OPTION_UNUSED)
         return FAIL_USAGE(fault, "--%s can be given only once", spec->name);
     scan->uses[spec - option_specs] = is_long ? OPTION_LONG : OPTION_SHORT;
+    scan->has_own_syntax |= is_long || has_unit(spec, optarg);
     return option_store(spec, is_long, optarg, &scan->settings, fault);
 }
 
@@ -173,13 +181,4 @@ bool scan_has(const struct scan *scan, const char *name)
 struct phrase scan_label(const struct scan *scan, const char *name)
 {
     return option_label(&option_specs[index_of(name)], scan->uses[index_of(name)] != OPTION_SHORT);
-}
-
-bool scan_has_long_option(const struct scan *scan)
-{
-    for (size_t i = 0; i < COUNT(scan->uses); i++) {
-        if (scan->uses[i] == OPTION_LONG)
-            return true;
-    }
-    return false;
 }

@@ -11,8 +11,9 @@ struct scan {
     enum option_use uses[OPTION_SPECS_MAX]; /* in the order of the table */
     char **operands;                        /* points into the words */
     size_t operand_count;
-    enum mode mode; /* once the operands are parsed */
-    char **command; /* after "--", ending in NULL; or NULL */
+    bool has_own_syntax; /* an option that nc would not take */
+    enum mode mode;      /* once the operands are parsed */
+    char **command;      /* after "--", ending in NULL; or NULL */
 };
 
 /* The words start with the program's name and end in NULL. It reorders and rewrites them. The
@@ -24,7 +25,5 @@ bool scan_words(struct scan *scan, char **words, const struct rule_options *defa
 /* Whether the option with this long name was given, and how it was written. */
 bool scan_has(const struct scan *scan, const char *name);
 struct phrase scan_label(const struct scan *scan, const char *name);
-
-bool scan_has_long_option(const struct scan *scan);
 
 #endif

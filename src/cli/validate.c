@@ -9,11 +9,11 @@ static const struct pair conflicts[] = {
     {"ipv4", "ipv6"},     {"udp", "tls"},     {"insecure", "pin"},
     {"insecure", "ca"},   {"pin", "ca"},      {"closed", "send"},
     {"closed", "expect"}, {"closed", "hold"}, {"closed", "min-validity"},
+    {"repeat", "wait"},   {"repeat", "any"},
 };
 
 /* The first needs the second. */
-static const struct pair dependencies[] = {
-    {"key", "cert"}, {"client-key", "client-cert"}, {"interval", "wait"}};
+static const struct pair dependencies[] = {{"key", "cert"}, {"client-key", "client-cert"}};
 
 static const struct {
     enum scope need;
@@ -146,6 +146,20 @@ static bool validate_psk(const struct scan *scan, const struct rule *rule, struc
     return true;
 }
 
+static bool validate_retries(const struct rule *rule, enum mode mode, unsigned traits,
+                             struct fault *fault)
+{
+    const struct rule_options *options = &rule->options;
+
+    if (options->interval != UNSET && options->wait == UNSET && options->repeat == UNSET)
+        return FAIL_USAGE(fault, "--interval needs --wait%s",
+                          mode == MODE_CHECK ? " or --repeat" : "");
+    if (options->wait != UNSET && mode != MODE_CHECK && (traits & NEEDS_STREAMS) == 0)
+        return FAIL_USAGE(fault, "--wait needs stream sockets here: datagrams have no connect");
+    return options->repeat == UNSET || rule->command == NULL ||
+           FAIL_USAGE(fault, "--repeat takes no command: use --wait");
+}
+
 bool validate_rule(const struct scan *scan, const struct rule *rule, struct fault *fault)
 {
     const unsigned traits = traits_of(rule, scan->mode);
@@ -167,7 +181,9 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
         return FAIL_USAGE(fault, "--hold is longer than the check may last");
-    return validate_psk(scan, rule, fault) && validate_proxy_user(rule->options.proxy.user, fault);
+    return validate_psk(scan, rule, fault) && validate_urls(rule, fault) &&
+           validate_retries(rule, scan->mode, traits, fault) &&
+           validate_proxy_user(rule->options.proxy.user, fault);
 }
 
 bool validate_places(const struct scan *scan, bool is_command_line, struct fault *fault)

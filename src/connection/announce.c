@@ -105,3 +105,8 @@ void announce_opened(const struct opener *opener)
         log_write(log, (struct log_entry){.event = "tls"}, "%s", line);
     }
 }
+
+void announce_wait(struct log *log, const struct fault *fault)
+{
+    log_notice(log, "waiting", "waiting: %s", fault->text);
+}

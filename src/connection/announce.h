@@ -17,4 +17,7 @@ void announce_opened(const struct opener *opener);
 /* "Connection to ... succeeded!", for a dial that did. */
 void announce_add_success(struct text *text, const struct opener *opener);
 
+/* That --wait goes on after this failure. */
+void announce_wait(struct log *log, const struct fault *fault);
+
 #endif

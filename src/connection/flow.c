@@ -30,7 +30,7 @@ void flow_end(struct flow *flow, const char *reason)
     struct flow_hub *hub = flow->hub;
 
     if (flow->setup != NULL)
-        opener_cancel(&flow->setup->failover.opener);
+        failover_cancel(&flow->setup->failover);
     free(flow->setup);
     loop_unwatch(loop_of(flow), flow->upstream.fd);
     fd_close(&flow->upstream.fd);
@@ -219,8 +219,8 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
     flow_hub_count(hub, COUNTER_ACCEPTED, 1);
     admission_enter(hub->admission, 1);
     setup->flow = flow;
-    opener_init(&setup->failover.opener, &hub->worker->resolver, NULL);
-    failover_start(&setup->failover, rule, on_try);
+    failover_init(&setup->failover, rule, &hub->worker->resolver, NULL);
+    failover_start(&setup->failover, NULL, on_try);
     flow->target = setup->failover.target;
     return flow;
 }

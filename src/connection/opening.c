@@ -73,7 +73,17 @@ static void on_left(struct opener *opener)
     announce_opened(opener);
     settle_identity(opening);
     connection->state = CONNECTION_OPENING_RIGHT;
-    failover_start(&opening->failover, connection->rule, on_right);
+    failover_start(&opening->failover, opening->left, on_right);
+}
+
+static void on_left_dialled(struct failover *failover, bool is_last)
+{
+    const struct handshake *handshake = &failover->opener.handshake;
+
+    if (is_last)
+        on_left(&failover->opener);
+    else if (handshake->loop->log->options.verbose)
+        announce_wait(handshake->loop->log, &handshake->fault);
 }
 
 static void begin(struct task *task)
@@ -85,10 +95,14 @@ static void begin(struct task *task)
 
     list_append(&connection->worker->connections, &connection->node);
     opening->left = NULL;
-    opener_init(opener, &connection->worker->resolver, connection_counters(connection));
+    failover_init(&opening->failover, connection->rule, &connection->worker->resolver,
+                  connection_counters(connection));
     opener->handshake.client.source = connection->peer;
-    opener_start(opener, &connection->rule->left, client,
-                 rule_connect_timeout(connection->rule, DEFAULT_CONNECT_TIMEOUT), on_left);
+    if (client == NULL)
+        failover_dial_left(&opening->failover, on_left_dialled);
+    else
+        opener_start(opener, &connection->rule->left, client,
+                     rule_connect_timeout(connection->rule, DEFAULT_CONNECT_TIMEOUT), on_left);
 }
 
 bool opening_start(struct connection *connection, struct stream *client)
@@ -110,7 +124,7 @@ bool opening_start(struct connection *connection, struct stream *client)
 
 void opening_cancel(struct connection_opening *opening)
 {
-    opener_cancel(&opening->failover.opener);
+    failover_cancel(&opening->failover);
     stream_close(&opening->left, true);
     free(opening);
 }

@@ -4,6 +4,11 @@
 
 #include "util/array.h"
 
+/* A service that is starting is most likely to come up at once. */
+#define EAGER_FOR SECOND
+#define EAGER_INTERVAL (20 * MILLISECOND)
+#define WAIT_INTERVAL (250 * MILLISECOND)
+
 static const struct rule_options no_options = {
     .net = {.family = AF_UNSPEC,
             .source_port = UNSET,
@@ -22,6 +27,7 @@ static const struct rule_options no_options = {
     .max_conns = UNSET,
     .wait = UNSET,
     .interval = UNSET,
+    .repeat = UNSET,
     .hold = UNSET,
     .min_validity = UNSET,
 };
@@ -81,6 +87,7 @@ void rule_release(struct rule *rule)
     free(rule->targets);
     free(rule->options.access.allow.items);
     free(rule->options.access.deny.items);
+    free(rule->options.headers.items);
     free(rule->words);
     free(rule);
 }
@@ -124,6 +131,15 @@ static usec limit_with_w(const struct rule *rule, usec own, usec fallback)
 usec rule_connect_timeout(const struct rule *rule, usec fallback)
 {
     return limit_with_w(rule, rule->options.connect_timeout, fallback);
+}
+
+/* The clients that a relay holds may be thousands, and are never eager. */
+usec rule_wait_interval(const struct rule *rule, usec waited)
+{
+    const usec interval = rule->options.interval != UNSET ? rule->options.interval : WAIT_INTERVAL;
+
+    return waited < EAGER_FOR && !rule->left.is_shared ? usec_min(EAGER_INTERVAL, interval)
+                                                       : interval;
 }
 
 usec rule_idle_timeout(const struct rule *rule, usec fallback)

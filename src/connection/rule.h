@@ -10,6 +10,7 @@
 enum { RULE_TARGETS_MAX = 64 }; /* of a relay */
 
 #define DEFAULT_CONNECT_TIMEOUT (30 * SECOND)
+#define RETRIED_CONNECT_TIMEOUT (5 * SECOND) /* where another try may follow */
 
 struct rule {
     atomic_uint references;
@@ -52,6 +53,9 @@ usec rule_connect_timeout(const struct rule *rule, usec fallback);
 
 /* Likewise of --idle-timeout and -w. */
 usec rule_idle_timeout(const struct rule *rule, usec fallback);
+
+/* Under --wait: from the start of one try to the start of the next. */
+usec rule_wait_interval(const struct rule *rule, usec waited);
 
 /* The most descriptors that one of its connections holds for long. */
 static inline long rule_descriptors(const struct rule *rule)

@@ -8,6 +8,7 @@
 enum {
     DIALOGUE_MAX = 64 * 1024, /* of all replies together, but for a body */
     DIALOGUE_QUOTED = 120,    /* of a server's words, in a message */
+    DIALOGUE_REMARK_SIZE = 4 * DIALOGUE_QUOTED + sizeof "...",
 };
 
 struct dialogue {
@@ -18,7 +19,7 @@ struct dialogue {
     size_t heard;
     bool is_in_body; /* what comes now doesn't count against DIALOGUE_MAX */
     bool has_succeeded;
-    char remark[4 * DIALOGUE_QUOTED + 1]; /* the server's most telling words so far, escaped */
+    char remark[DIALOGUE_REMARK_SIZE]; /* the server's most telling words so far, escaped */
 };
 
 /* Takes one message, or one line of it, off the front of the input, which is not empty. */

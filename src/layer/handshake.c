@@ -51,6 +51,7 @@ static enum io_state request(struct handshake *handshake, const struct layer *la
     }
     handshake->message =
         text_on((char *)handshake->state + layer->state_size, layer->message_max + 1);
+    handshake->awaits_reply = layer->reply != NULL;
     if (!layer->request(handshake, &handshake->message))
         return next_layer(handshake);
     handshake->round++;
@@ -74,7 +75,7 @@ static enum io_state send_request(struct handshake *handshake, const struct laye
     if (result.state != IO_DONE)
         return judge(handshake, result);
     message->length = 0;
-    handshake->phase = layer->reply != NULL ? HANDSHAKE_RECEIVE : HANDSHAKE_REQUEST;
+    handshake->phase = handshake->awaits_reply ? HANDSHAKE_RECEIVE : HANDSHAKE_REQUEST;
     return IO_DONE;
 }
 
@@ -105,6 +106,7 @@ void handshake_init(struct handshake *handshake, const struct endpoint *endpoint
     handshake->stream = NULL;
     handshake->state = NULL;
     handshake->has_told_peer = false;
+    handshake->tls_started = UNSET;
     handshake->layer = endpoint->layers;
     handshake->phase = HANDSHAKE_BEGIN;
     fault_clear(&handshake->fault);

@@ -15,6 +15,8 @@ struct handshake {
     struct proxy_header client; /* who the connection is for, and the address that it dialled */
     void *state;                /* the current layer's, zeroed */
     unsigned round;             /* how many of the current layer's rounds have begun */
+    bool awaits_reply;          /* in this round */
+    usec tls_started;           /* STARTTLS included; or UNSET */
     struct fault fault;
     bool has_told_peer; /* of the failure, which a reset would discard */
     /* The driver's own. */

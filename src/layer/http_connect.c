@@ -1,23 +1,10 @@
 #include "layer/http_connect.h"
 
+#include "util/base64.h"
+
 #define VERSION_PREFIX "HTTP/1."
 
 enum { CODE_AT = sizeof "HTTP/1.1 " - 1, STATUS_SHOWN = 80 };
-
-static void add_base64(struct text *text, struct bytes input)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-    for (size_t at = 0; at < input.size; at += 3) {
-        const size_t present = size_min(3, input.size - at);
-        unsigned group = 0;
-
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (i < present ? bytes_at(input, at + i) : 0);
-        for (size_t i = 0; i < 4; i++)
-            text_add(text, "%c", i <= present ? digits[group >> (18 - 6 * i) & 63] : '=');
-    }
-}
 
 /* An address's host never holds a space or a control character, so it can't start a header. */
 void http_connect_add_request(const struct proxy_talk *talk, struct text *request)
@@ -32,7 +19,7 @@ void http_connect_add_request(const struct proxy_talk *talk, struct text *reques
     if (talk->options->user != NULL) {
         text_add(&login, "%s:%s", talk->options->user, talk->options->password);
         text_add(request, "Proxy-Authorization: Basic ");
-        add_base64(request, (struct bytes){login.data, login.length});
+        base64_add(request, (struct bytes){login.data, login.length});
         text_add(request, "\r\n");
     }
     text_add(request, "\r\n");

@@ -15,7 +15,8 @@ struct layer {
     bool (*begin)(struct handshake *handshake);
 
     /* A handshake of whole messages, in rounds; the driver does the I/O. Each round sends what
-     * `request` adds, which may be nothing, and then has `reply` parse what comes. `request` is
+     * `request` adds, which may be nothing, and then has `reply` parse what comes, unless
+     * `request` has cleared `awaits_reply`. `request` is
      * false when no round is left. */
     bool (*request)(struct handshake *handshake, struct text *message);
     struct parsed (*reply)(struct handshake *handshake, struct bytes input);
@@ -29,8 +30,8 @@ struct layer {
     const char *activity; /* follows "timed out" or "the connection closed" */
 };
 
-extern const struct layer proxy_layer, send_header_layer, accept_header_layer, tls_layer,
-    dump_layer, rate_limit_layer, goal_layer;
+extern const struct layer proxy_layer, send_header_layer, accept_header_layer, starttls_layer,
+    tls_layer, dump_layer, rate_limit_layer, goal_layer;
 
 /* Lists the layers that the endpoint's options ask for. */
 void layer_choose(struct endpoint *endpoint);

@@ -25,6 +25,9 @@ struct rule_options {
     struct tap_options tap;
     struct bytes send; /* data is NULL unless given */
     struct bytes expect;
+    bool starttls;
+    usec wait;
+    usec interval;
     /* Connect and listen. */
     usec quit_after;
     usec line_delay;
@@ -42,13 +45,14 @@ struct rule_options {
     enum proxy_version send_proxy;
     bool accept_proxy;
     /* Checks. */
-    usec wait;
-    usec interval;
+    const char *statuses; /* or NULL */
+    struct word_list headers;
+    int64_t repeat; /* may be FOREVER */
     usec hold;
     usec min_validity;
     bool any;
     bool closed;
-    bool is_silent; /* about failed checks, as nc is */
+    bool is_like_nc; /* nc would take the command line: a check says no more than nc does */
 };
 
 #endif

@@ -8,6 +8,8 @@ static bool applies(const struct endpoint *endpoint)
 
 static bool begin(struct handshake *handshake)
 {
+    if (handshake->tls_started == UNSET)
+        handshake->tls_started = clock_now();
     return tls_wrap(&handshake->stream, handshake->endpoint->tls, &handshake->loop->pool);
 }
 

@@ -244,6 +244,8 @@ static void on_answer(struct lookup *lookup)
 {
     struct dial *dial = CONTAINER_OF(lookup, struct dial, lookup);
 
+    if (lookup->answer.count > 0)
+        dial->resolved = clock_now();
     if (address_is_datagram(dial->request.address))
         put_ipv4_first(&lookup->answer);
     try_next(dial);
@@ -253,6 +255,7 @@ void dial_start(struct dial *dial, struct resolver *resolver, struct dial_reques
                 void (*done)(struct dial *dial))
 {
     *dial = (struct dial){.request = request, .resolver = resolver, .done = done, .fd = -1};
+    dial->resolved = is_unix(dial) ? clock_now() : UNSET;
     timer_init(&dial->timer, &resolver->loop->timers, on_time);
     lookup_init(&dial->lookup, &dial->fault, on_answer);
     if (is_unix(dial))

@@ -24,6 +24,7 @@ struct dial {
     size_t started;
     size_t pending;
     bool is_decided;
+    usec resolved; /* when it had an address to try; or UNSET */
     void (*done)(struct dial *dial);
     /* The result: a non-blocking socket for the owner to take, or -1 and the cause. */
     int fd;

@@ -40,7 +40,8 @@ struct job {
 
     struct counters counters;
     bool is_done;
-    struct fault fault; /* its status is the exit status; with no text, all has been said */
+    bool ends_by_signal; /* as its usual end, and not as an interruption */
+    struct fault fault;  /* its status is the exit status; with no text, all has been said */
 };
 
 /* One connection at a time, whose outcome is the exit status. */

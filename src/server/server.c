@@ -72,7 +72,7 @@ static void on_signal(struct signals *signals, int number)
         server->is_draining = true;
         job->ops->drain(job);
     } else {
-        server->fatal_signal = server->is_draining ? 0 : number;
+        server->fatal_signal = server->is_draining || job->ends_by_signal ? 0 : number;
         job->is_done = true;
     }
 }

@@ -22,7 +22,7 @@ struct address_name address_name(const struct address *address)
     struct address_name name;
     struct text text = text_on(name.text, sizeof name.text);
 
-    if (address->protocol == PROTOCOL_TLS)
+    if (address->protocol == PROTOCOL_TLS && address->starttls == NULL)
         text_add(&text, "tls://");
     if (address->kind == ADDRESS_UNIX) {
         text_add(&text, "%s:%s", datagram ? "unixgram" : "unix", address->host);

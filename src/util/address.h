@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "util/url.h"
+
 enum { ADDRESS_HOST_SIZE = 256 };
 
 enum address_kind {
@@ -26,6 +28,8 @@ struct address {
     uint16_t last_port; /* past port only in a check's range */
     int descriptor;
     char host[ADDRESS_HOST_SIZE]; /* or a Unix socket's path; empty for every interface */
+    struct url url;               /* points into the word */
+    const struct starttls_dialogue *starttls; /* what comes in clear before TLS; or NULL */
 };
 
 struct address_name {

@@ -21,6 +21,11 @@ struct bytes {
     size_t size;
 };
 
+struct word_list {
+    const char **items;
+    size_t count;
+};
+
 /* A number in words, returned by value so that it can stand in an argument list. */
 struct phrase {
     char text[32];

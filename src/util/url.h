@@ -8,6 +8,7 @@ enum { URL_MAX = 8192 };
 
 /* The parts point into the URL, and are still percent-encoded. One that is absent is empty. */
 struct url {
+    const struct scheme *scheme; /* NULL unless it is a URL of a known scheme */
     struct bytes user;
     struct bytes password;
     struct bytes path;  /* with its leading slash */

@@ -21,8 +21,8 @@ class OneTarget(CheckCase):
     def test_greeting_is_not_printed(self):
         self.assert_passes("--hold", "20s", self.serve(net.sends(b"hello")).target)
 
-    def test_failure_without_a_long_option_is_silent(self):
-        check = self.aerelay("-z", "-w1", self.closed_target())
+    def test_failure_of_a_line_that_nc_would_take_is_silent(self):
+        check = self.aerelay("-z", "-w1", net.LOOPBACK, self.free_port())
         self.assertEqual((check.status, check.out, check.err), (1, b"", ""))
 
     def test_failure_with_a_long_option_names_address_and_cause(self):
@@ -101,7 +101,7 @@ class SeveralTargets(CheckCase):
     def test_verbose_lines_come_in_the_order_given(self):
         order = [ports.silent_port(self), self.serve().port, self.free_port()]
         check = self.aerelay("-zv", "-w", "500ms", net.LOOPBACK, *order)
-        self.assertRegex(check.err, r"\A.*{}.*timed out.*\n.*{}.*succeeded!\n.*{}.*refused\n\Z"
+        self.assertRegex(check.err, r"\A.*{}.*timed out.*\n.*{}.*succeeded!.*\n.*{}.*refused.*\n\Z"
                          .format(*order))
 
 
@@ -179,20 +179,21 @@ class Urls(CheckCase):
                      "http://{}/a@b:1/c#d", "http://{}#top", "mysql://user:p%40ss@{}/db?ssl=1",
                      "postgresql+psycopg://u:p@ss@{}/db"):
             with self.subTest(form):
-                self.assert_passes(form.format(self.open_target()))
+                self.assert_passes("--send", "", form.format(self.open_target()))
 
     def test_ipv6_host(self):
         need_ipv6()
-        self.assert_passes(f"postgres://user@{self.serve(address=('::1', 0)).target}/db")
+        self.assert_passes(f"nats://user@{self.serve(address=('::1', 0)).target}/db")
 
     def test_scheme_gives_the_port(self):
         Resolver(self)
         proxy = proxies.fake(self, "5")
-        self.assert_passes(*proxy.options, "http://web.test/path")
+        self.assert_passes(*proxy.options, "ws://web.test/path")
         self.assertEqual(proxy.requests, [proxies.Request("web.test", 80)])
 
     def test_password_is_never_shown(self):
-        for target in self.open_target(), self.closed_target(), f"{net.LOOPBACK}:99999":
+        closing = self.serve(net.sends(b"")).target
+        for target in closing, self.closed_target(), f"{net.LOOPBACK}:99999":
             for option in "--verbose", "--json":
                 check = self.aerelay("-z", option, f"postgres://user:hunter2@{target}/db")
                 self.assertIn(target.split(":")[1], check.out.decode() + check.err)
@@ -305,7 +306,7 @@ class Usage(CheckCase):
         self.assert_rejected("-zl 127.0.0.1:0")
 
     def test_options_of_a_check_need_z(self):
-        for option in "--wait 1s", "--interval 1s", "--any", "--closed", "--hold 1s":
+        for option in "--repeat 1", "--interval 1s", "--any", "--closed", "--hold 1s":
             self.assert_rejected(f"{option} db.test:80", option.split()[0])
 
     def test_options_without_effect(self):

@@ -24,15 +24,15 @@ class TlsCheck(TlsCase, CheckCase):
         server = self.serve(net.read_all)
         self.assert_check_fails(["-w", "200ms", "--tls", server.target], server.port)
 
-    def test_https_url_is_verified(self):
-        self.assert_passes(*trust(), f"https://{self.serve_tls().target}/path?query")
+    def test_tls_url_is_verified(self):
+        self.assert_passes(*trust(), f"wss://{self.serve_tls().target}/path?query")
         self.assert_check_fails([*trust(), f"https://{self.serve_tls(name='expired').target}/"],
                                 "expired")
 
     def test_https_url_means_port_443(self):
         Resolver(self)
         proxy = proxies.fake(self, "5", tls.serving(net.read_all, tls.server_context()))
-        self.assert_passes(*trust(), *proxy.options, "https://server.test/path")
+        self.assert_passes(*trust(), *proxy.options, "--send", "", "https://server.test/path")
         self.assertEqual(proxy.requests, [proxies.Request("server.test", 443)])
 
     def test_tls_and_plain_targets_mix(self):

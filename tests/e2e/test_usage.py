@@ -146,7 +146,7 @@ class UsageErrors(Case):
         for command, *words in (("-l PORT realy 127.0.0.1:1", "realy"), ("-l echo PORT", "before"),
                                 ("-l PORT 9001 echo", "one address"), ("-z PORT 80", "host"),
                                 ("TCP-LISTEN:PORT,fork", "socat"), ("-help", "two dashes"),
-                                ("--wait 5 127.0.0.1 PORT", "-z"),
+                                ("--hold 5 127.0.0.1 PORT", "-z"),
                                 ("-z --wait 0 127.0.0.1 PORT", "forever"),
                                 ("-z -w 1 --hold 2 127.0.0.1 PORT", "--hold"),
                                 ("-z --expect a --expect b 127.0.0.1 PORT", "once"),
@@ -166,7 +166,7 @@ class UsageErrors(Case):
                 self.assertNotIn("SECRET", process.err)
 
     def test_a_password_with_a_slash_is_not_taken_for_a_port(self):
-        process = self.aerelay("-zn", f"postgres://ann:12/x@{self.serve().target}/db")
+        process = self.aerelay("-zn", f"nats://ann:12/x@{self.serve().target}/db")
         self.assert_status(process, 0)
 
     def test_a_pasted_command_line_in_a_config_file(self):

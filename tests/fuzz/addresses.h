@@ -25,10 +25,11 @@ static inline void check_host(const char *host)
         REQUIRE((unsigned char)*host > ' ' && *host != 0x7f);
 }
 
-/* As one word, a bare port is no address yet, and these hosts read as prefixes. */
+/* As one word, a bare port is no address yet, and these hosts read as prefixes. A name
+ * doesn't tell of STARTTLS. */
 static inline bool has_a_name(const struct address *address)
 {
-    return address->kind != ADDRESS_BARE_PORT &&
+    return address->kind != ADDRESS_BARE_PORT && address->starttls == NULL &&
            (address->kind != ADDRESS_HOST ||
             (strcmp(address->host, "fd") != 0 && strcmp(address->host, "unix") != 0 &&
              strcmp(address->host, "unixgram") != 0));

@@ -64,19 +64,20 @@ static inline enum parsed_state feed_probe(struct run *run, struct bytes *input)
 /* The first byte of the input picks the question and the size of the pieces. */
 static inline void check_probe(const char *scheme, struct bytes input)
 {
-    static const struct address address = {.host = "example.test", .port = 1};
     static struct run runs[2];
     const struct check_protocol *protocol = scheme_find(scheme)->protocol;
     const unsigned choice = take_choice(&input);
+    const struct address address = {.host = "example.test",
+                                    .url = {.scheme = scheme_find(scheme),
+                                            .user = bytes_of("user"),
+                                            .password = bytes_of(choice & 1 ? "secret" : "")},
+                                    .starttls = choice & 8 ? protocol->starttls : NULL};
 
     for (size_t i = 0; i < 2; i++) {
         struct matcher matcher;
-        const struct question question = {
-            .address = &address,
-            .url = {.user = bytes_of("user"), .password = bytes_of(choice & 1 ? "secret" : "")},
-            .statuses = choice & 2 ? "101,200-299" : NULL,
-            .matcher = choice & 4 ? &matcher : NULL,
-            .is_upgraded = choice & 8 && protocol->starttls != NULL};
+        const struct question question = {.address = &address,
+                                          .statuses = choice & 2 ? "101,200-299" : NULL,
+                                          .matcher = choice & 4 ? &matcher : NULL};
 
         REQUIRE(matcher_init(&matcher, bytes_of("abab")));
         probe_begin(&runs[i].probe, protocol, &question, text_on(runs[i].output, PROBE_REQUEST_MAX),

@@ -5,7 +5,7 @@
 
 static void leave_if_upgraded(struct probe *probe, const char *command)
 {
-    if (probe->question.is_upgraded)
+    if (probe->question.address->starttls != NULL)
         text_add(&probe->dialogue.output, "%s\r\n", command);
 }
 
@@ -15,7 +15,7 @@ static struct parsed read_reply(struct dialogue *dialogue, reply_reader *read, c
     struct reply reply = {0};
     const struct parsed parsed = reply_require(dialogue, read, input, &reply);
 
-    if (reply.is_last && !probe_question(dialogue)->is_upgraded)
+    if (reply.is_last && probe_question(dialogue)->address->starttls == NULL)
         text_add(&dialogue->output, "%s\r\n", command);
     return reply.is_last && reply.is_positive ? dialogue_succeed(dialogue, parsed) : parsed;
 }
@@ -47,7 +47,7 @@ static struct parsed read_pop3(struct dialogue *dialogue, struct bytes input)
 
 static struct parsed read_imap(struct dialogue *dialogue, struct bytes input)
 {
-    const bool is_upgraded = probe_question(dialogue)->is_upgraded;
+    const bool is_upgraded = probe_question(dialogue)->address->starttls != NULL;
 
     return read_reply(dialogue, is_upgraded ? reply_read_imap : reply_read_imap_greeting,
                       IMAP_TAG " LOGOUT", input);

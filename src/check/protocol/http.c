@@ -60,7 +60,7 @@ static struct parsed refuse(struct probe *probe, struct bytes status)
     char buffer[DIALOGUE_QUOTED];
     struct text path = text_on(buffer, sizeof buffer);
 
-    url_add_encoded(&path, probe->question.url.path);
+    url_add_encoded(&path, probe->question.address->url.path);
     fault_add_context(probe->dialogue.fault, "GET %s", path.length > 0 ? buffer : "/");
     return parsed;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "check/protocol/schemes.h"
 #include "util/base64.h"
 
 enum { STATUS_DIGITS = 3, STATUS_LOWEST = 100, STATUS_HIGHEST = 599 };
@@ -32,8 +33,8 @@ bool http_is_header(const char *line)
 /* Starts the line of a default header, unless --header replaces that. */
 static bool add_name(struct text *output, const struct question *question, const char *name)
 {
-    for (size_t i = 0; i < question->header_count; i++) {
-        if (http_header_is_named(bytes_of(question->headers[i]), name))
+    for (size_t i = 0; i < question->headers.count; i++) {
+        if (http_header_is_named(bytes_of(question->headers.items[i]), name))
             return false;
     }
     text_add(output, "\r\n%s: ", name);
@@ -49,7 +50,7 @@ static void add_host(struct text *output, const struct question *question)
         text_add(output, "[%.*s]", (int)strcspn(host, "%"), host);
     else
         text_add(output, "%s", host);
-    if (question->address->port != question->default_port)
+    if (question->address->port != question->address->url.scheme->port)
         text_add(output, ":%u", question->address->port);
 }
 
@@ -67,7 +68,7 @@ static void add_login(struct text *output, const struct url *url)
 
 void http_add_request(struct text *output, const struct question *question)
 {
-    const struct url *url = &question->url;
+    const struct url *url = &question->address->url;
 
     text_add(output, "GET %s", url->path.size == 0 ? "/" : "");
     url_add_encoded(output, url->path);
@@ -83,8 +84,8 @@ void http_add_request(struct text *output, const struct question *question)
         text_add(output, "*/*");
     if (add_name(output, question, "Connection"))
         text_add(output, "close");
-    for (size_t i = 0; i < question->header_count; i++)
-        text_add(output, "\r\n%s", question->headers[i]);
+    for (size_t i = 0; i < question->headers.count; i++)
+        text_add(output, "\r\n%s", question->headers.items[i]);
     text_add(output, "\r\n\r\n");
 }
 

@@ -6,13 +6,13 @@ enum { AWAITS_GREETING, AWAITS_LOGIN_REPLY };
 
 static void log_in(struct dialogue *dialogue)
 {
-    mysql_add_login(&dialogue->output, probe_question(dialogue)->is_upgraded);
+    mysql_add_login(&dialogue->output, probe_question(dialogue)->address->starttls != NULL);
     dialogue->stage = AWAITS_LOGIN_REPLY;
 }
 
 static void begin(struct probe *probe)
 {
-    if (probe->question.is_upgraded)
+    if (probe->question.address->starttls != NULL)
         log_in(&probe->dialogue);
 }
 

@@ -20,7 +20,7 @@ static void add_parameter(struct text *text, const char *name, struct bytes enco
 
 static void begin(struct probe *probe)
 {
-    const struct url *url = &probe->question.url;
+    const struct url *url = &probe->question.address->url;
     struct text *output = &probe->dialogue.output;
     char buffer[4 * NAME_SIZE];
     struct text body = text_on(buffer, sizeof buffer);

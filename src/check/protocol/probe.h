@@ -12,14 +12,10 @@ enum { PROBE_REQUEST_MAX = 64 * 1024 };
 
 /* All of it is borrowed. */
 struct question {
-    const struct address *address;
-    uint16_t default_port; /* of the URL's scheme */
-    struct url url;
-    const char *statuses; /* --status, or NULL */
-    const char *const *headers;
-    size_t header_count;
+    const struct address *address; /* with a URL. After STARTTLS, the greeting is past. */
+    const char *statuses;          /* --status, or NULL */
+    struct word_list headers;
     struct matcher *matcher; /* --expect, or NULL */
-    bool is_upgraded;        /* STARTTLS has come first, and has taken the greeting */
 };
 
 struct probe {

@@ -22,7 +22,7 @@ static void ping(struct dialogue *dialogue)
 
 static void begin(struct probe *probe)
 {
-    const struct url *url = &probe->question.url;
+    const struct url *url = &probe->question.address->url;
     struct text *output = &probe->dialogue.output;
 
     if (url->password.size == 0) {
@@ -65,7 +65,8 @@ static struct parsed read_reply(struct dialogue *dialogue, struct bytes input)
     }
     dialogue_remark(dialogue, words);
     if (bytes_start_words(line, "+PONG") ||
-        (bytes_start_words(line, "-NOAUTH") && probe_question(dialogue)->url.password.size == 0))
+        (bytes_start_words(line, "-NOAUTH") &&
+         probe_question(dialogue)->address->url.password.size == 0))
         return dialogue_succeed(dialogue, parsed);
     return is_error ? dialogue_refused(dialogue, words) : dialogue_foreign(dialogue, "Redis", line);
 }

@@ -14,6 +14,8 @@
     procfs     a process's descriptors, memory and CPU time
     terminal   pseudo-terminals
     peers      nginx, Redis and HAProxy
+    services   databases, brokers and mail servers
+    scripts    fake services that follow a script
     certs      a certificate authority and its certificates
     tls        TLS clients and servers
     proxies    fake SOCKS and HTTP proxies

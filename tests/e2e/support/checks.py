@@ -23,7 +23,7 @@ class CheckCase(Case):
         self.assertEqual((check.status, check.out, check.err), (0, b"", ""), str(check))
 
     def assert_check_fails(self, args, *words):
-        """The arguments must include a long option: without one, a failure is silent."""
+        """The arguments must be such that nc would not take them, or a failure is silent."""
         check = self.aerelay("-z", *args)
         self.assert_fails(check, 1, *words)
         self.assertEqual(check.out, b"")
