@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "connection/failover.h"
+#include "connection/succession.h"
 #include "net/nc_messages.h"
 #include "report/access_log.h"
 #include "transport/datagram_stream.h"
-#include "util/fd.h"
 
 struct flow_setup {
     struct flow *flow;
@@ -32,8 +32,7 @@ void flow_end(struct flow *flow, const char *reason)
     if (flow->setup != NULL)
         failover_cancel(&flow->setup->failover);
     free(flow->setup);
-    loop_unwatch(loop_of(flow), flow->upstream.fd);
-    fd_close(&flow->upstream.fd);
+    datagram_link_close(&flow->upstream);
     flow_hub_count(hub, COUNTER_DROPPED, trim_queue(flow, NULL));
     flow_hub_count(hub, COUNTER_ENDED, 1);
     if (loop_of(flow)->log->options.verbose)
@@ -44,6 +43,7 @@ void flow_end(struct flow *flow, const char *reason)
     flow_table_remove(&hub->table, &flow->entry);
     admission_leave(hub->admission, 1);
     rule_release(flow->rule);
+    rule_release(flow->first_rule);
     free(flow);
 }
 
@@ -77,8 +77,7 @@ size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t sock
 /* Returns 0, or the error that the socket had to report. */
 static int pass_replies(struct flow *flow)
 {
-    const struct datagram_arrival arrival =
-        datagram_receive(loop_of(flow), &flow->upstream, SIZE_MAX);
+    const struct datagram_arrival arrival = datagram_link_receive(&flow->upstream, SIZE_MAX);
 
     flow_hub_count(flow->hub, COUNTER_DROPPED, arrival.dropped);
     if (arrival.first == NULL)
@@ -91,17 +90,21 @@ static int pass_replies(struct flow *flow)
     return 0;
 }
 
-static bool is_refusal(int error)
+static void fail_as_refused(struct flow *flow)
 {
-    return error == ECONNREFUSED || error == ENOTCONN || error == EHOSTUNREACH ||
-           error == ENETUNREACH;
+    struct fault fault;
+
+    fault_record(&fault, STATUS_REFUSED, flow->refusal, "%s", "");
+    nc_blame(&fault, &flow->target->address, NULL);
+    balance_report(flow->target, false);
+    fail(flow, &fault);
 }
 
 /* An error is reported ahead of the replies that came before it, so the flow ends only in the
  * loop's next turn, once they are passed on. */
 static void note_error(struct flow *flow, int error)
 {
-    if (is_refusal(error) && flow->refusal == 0)
+    if (datagram_is_refusal(error) && flow->refusal == 0)
         flow->refusal = error;
 }
 
@@ -109,15 +112,18 @@ static void watch(struct flow *flow)
 {
     const bool has_work = flow->queue.first != NULL || flow->refusal != 0;
 
-    if (!loop_watch(loop_of(flow), flow->upstream.fd, AE_READABLE | (has_work ? AE_WRITABLE : 0),
-                    on_event, flow))
+    flow->upstream.has_moved = false;
+    if (flow->upstream.socket.fd < 0)
+        fail_as_refused(flow);
+    else if (!loop_watch(loop_of(flow), flow->upstream.socket.fd,
+                         AE_READABLE | (has_work ? AE_WRITABLE : 0), on_event, flow))
         flow_end(flow, "out of memory");
 }
 
 /* Returns those that have to wait. */
 static struct datagram *send_upstream(struct flow *flow, struct datagram *list)
 {
-    const struct datagram_outcome outcome = datagram_send(&flow->upstream, list);
+    const struct datagram_outcome outcome = datagram_link_send(&flow->upstream, list);
 
     flow->bytes_in += outcome.bytes;
     flow_hub_count(flow->hub, COUNTER_DROPPED, outcome.dropped);
@@ -129,13 +135,9 @@ static void pass_on(struct flow *flow)
 {
     const uint64_t before = flow->bytes_out;
     const int error = pass_replies(flow);
-    struct fault fault;
 
     if (flow->refusal != 0 && flow->bytes_out == before) {
-        fault_record(&fault, STATUS_REFUSED, flow->refusal, "%s", "");
-        nc_blame(&fault, &flow->target->address, NULL);
-        balance_report(flow->target, false);
-        fail(flow, &fault);
+        fail_as_refused(flow);
         return;
     }
     flow_hub_count(flow->hub, COUNTER_DROPPED, error != 0);
@@ -172,7 +174,7 @@ void flow_forward(struct flow *flow, struct datagram *list)
     flow->awaits_reply = true;
     if (flow->setup == NULL && flow->queue.first == NULL)
         list = send_upstream(flow, list);
-    if (list == NULL && flow->refusal == 0)
+    if (list == NULL && flow->refusal == 0 && !flow->upstream.has_moved)
         return;
     flow_hub_count(flow->hub, COUNTER_DROPPED,
                    datagram_queue_add(&flow->queue, list, &flow->hub->queued_bytes));
@@ -188,6 +190,8 @@ static void on_try(struct failover *failover, bool is_last)
     flow->target = failover->target;
     if (failover->opener.is_open) {
         flow->upstream = datagram_stream_detach(&failover->opener.handshake.stream);
+        datagram_link_share_limit(&flow->upstream, &flow->hub->unanswered_bytes);
+        flow->first_rule = rule_retain(flow->rule);
         free(flow->setup);
         flow->setup = NULL;
         trim_queue(flow, send_upstream(flow, flow->queue.first));
@@ -195,6 +199,35 @@ static void on_try(struct failover *failover, bool is_last)
     } else if (is_last) {
         fail(flow, &failover->opener.handshake.fault);
     }
+}
+
+static void start_dialling(struct flow *flow)
+{
+    struct failover *failover = &flow->setup->failover;
+
+    failover_init(failover, flow->rule, &flow->hub->worker->resolver, NULL);
+    failover_start(failover, NULL, on_try);
+    flow->target = failover->target;
+}
+
+/* One that is still dialling starts over, and keeps the datagrams that wait. */
+void flow_follow(struct flow *flow, struct rule *rule)
+{
+    struct endpoint *target = succession_find(rule, flow->rule, flow->target);
+
+    if (!access_permits(&rule->options.access, &flow->entry.route.peer.ip) ||
+        rule->targets[0].transport->reflects || (target == NULL && flow->setup == NULL)) {
+        flow_end(flow, "its rule has changed");
+        return;
+    }
+    if (flow->setup != NULL)
+        failover_cancel(&flow->setup->failover);
+    rule_retain(rule);
+    rule_release(flow->rule);
+    flow->rule = rule;
+    flow->target = target;
+    if (flow->setup != NULL)
+        start_dialling(flow);
 }
 
 struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct datagram_route *route,
@@ -208,7 +241,7 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
         *flow = (struct flow){.entry = {.route = *route, .socket = socket, .last_traffic = now},
                               .hub = hub,
                               .setup = setup,
-                              .upstream.fd = -1,
+                              .upstream.socket.fd = -1,
                               .started = now};
     if (flow == NULL || setup == NULL || !flow_table_add(&hub->table, &flow->entry)) {
         free(flow);
@@ -219,8 +252,6 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
     flow_hub_count(hub, COUNTER_ACCEPTED, 1);
     admission_enter(hub->admission, 1);
     setup->flow = flow;
-    failover_init(&setup->failover, rule, &hub->worker->resolver, NULL);
-    failover_start(&setup->failover, NULL, on_try);
-    flow->target = setup->failover.target;
+    start_dialling(flow);
     return flow;
 }

@@ -8,6 +8,7 @@
 #include "connection/rule.h"
 #include "connection/worker.h"
 #include "io/datagram_queue.h"
+#include "net/datagram_link.h"
 
 /* What the flows of one listener share. */
 struct flow_hub {
@@ -17,6 +18,7 @@ struct flow_hub {
     struct datagram_socket sockets[IP_LIST_MAX];
     struct flow_table table;
     size_t queued_bytes;
+    size_t unanswered_bytes; /* of the copies that their links keep */
     struct datagram_tap tap;
 };
 
@@ -25,10 +27,11 @@ struct flow_setup;
 struct flow {
     struct flow_entry entry;
     struct flow_hub *hub;
-    struct rule *rule;
-    struct endpoint *target;
+    struct rule *rule;        /* the current one */
+    struct rule *first_rule;  /* which opened its way to the target */
+    struct endpoint *target;  /* of the current rule */
     struct flow_setup *setup; /* until it has a socket */
-    struct datagram_socket upstream;
+    struct datagram_link upstream;
     struct datagram_queue queue;
     bool awaits_reply;
     int refusal; /* the errno that is about to end it, or 0 */
@@ -47,6 +50,9 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
 
 /* Sends a list to the target, or keeps it until that is possible. May end the flow. */
 void flow_forward(struct flow *flow, struct datagram *list);
+
+/* After a reload: goes on if the rule would still send its client the same way, or else ends. */
+void flow_follow(struct flow *flow, struct rule *rule);
 
 void flow_end(struct flow *flow, const char *reason);
 

@@ -42,7 +42,7 @@ static usec idle_timeout(const struct udp_server *server)
 static bool is_busy(const struct udp_server *server, const struct flow *flow)
 {
     return (server->is_draining && flow->awaits_reply) ||
-           (fd_poll(flow->upstream.fd, POLLIN, 0) & POLLIN) != 0;
+           (fd_poll(flow->upstream.socket.fd, POLLIN, 0) & POLLIN) != 0;
 }
 
 /* Ends the flows that have been quiet that long, and returns when the next will have been. */
@@ -75,13 +75,21 @@ static void expire(struct timer *timer)
                                                 server->is_draining ? "shutdown" : "idle timeout"));
 }
 
-static bool permits(struct udp_server *server, const struct datagram_route *route)
+/* They are no traffic, and so are neither dumped nor counted in bytes. */
+static void remove_denied(struct udp_server *server, struct datagram_arrival *arrival)
 {
-    if (access_permits(&server->rule->options.access, &route->peer.ip))
-        return true;
-    flow_hub_count(&server->hub, COUNTER_DENIED, 1);
-    access_log_denied(log_of(server), &server->hub.stats->errors, &route->peer.ip);
-    return false;
+    for (struct datagram **link = &arrival->first; *link != NULL;) {
+        const union ip *peer = &(*link)->route->peer.ip;
+
+        if (access_permits(&server->rule->options.access, peer)) {
+            link = &(*link)->next;
+            continue;
+        }
+        flow_hub_count(&server->hub, COUNTER_DENIED, 1);
+        access_log_denied(log_of(server), &server->hub.stats->errors, peer);
+        arrival->bytes -= (*link)->size;
+        *link = (*link)->next;
+    }
 }
 
 /* Answering itself, or one of the classic small services, would never end. */
@@ -102,17 +110,15 @@ static bool may_echo(const struct udp_server *server, const struct datagram_rout
 static void echo(struct udp_server *server, size_t socket, struct datagram *list)
 {
     const struct datagram_route *judged = NULL;
-    bool is_permitted = false;
     bool is_safe = false;
 
     for (struct datagram **link = &list; *link != NULL;) {
         if ((*link)->route != judged) {
             judged = (*link)->route;
-            is_permitted = permits(server, judged);
             is_safe = may_echo(server, judged);
         }
-        flow_hub_count(&server->hub, COUNTER_DROPPED, is_permitted && !is_safe);
-        if (is_permitted && is_safe)
+        flow_hub_count(&server->hub, COUNTER_DROPPED, !is_safe);
+        if (is_safe)
             link = &(*link)->next;
         else
             *link = (*link)->next;
@@ -154,8 +160,6 @@ static struct flow *find_flow(struct udp_server *server, size_t socket,
         flow_table_touch(&server->hub.table, &flow->entry, now);
         return flow;
     }
-    if (!permits(server, route))
-        return NULL;
     if (!server->is_draining && make_room(server, now))
         flow = flow_open(&server->hub, server->rule, route, socket);
     flow_hub_count(&server->hub, COUNTER_DROPPED, flow == NULL);
@@ -208,8 +212,9 @@ static void on_datagrams(aeEventLoop *ae, int fd, void *data, int mask)
     }
     while (hub->sockets[socket].fd != fd)
         socket++;
-    const struct datagram_arrival arrival =
+    struct datagram_arrival arrival =
         datagram_receive(&hub->worker->loop, &hub->sockets[socket], SIZE_MAX);
+    remove_denied(server, &arrival);
     flow_hub_count(hub, COUNTER_BYTES_IN, arrival.bytes);
     flow_hub_count(hub, COUNTER_DROPPED, arrival.dropped);
     datagram_tap_show(&hub->tap, &server->rule->options.tap, TAP_RECEIVED, arrival.first);
@@ -252,6 +257,10 @@ struct udp_server *udp_server_new(struct worker *worker, const struct listener *
 void udp_server_set_rule(struct udp_server *server, struct rule *rule)
 {
     server->rule = rule;
+    for (enum flow_age age = 0; age < FLOW_AGES; age++) {
+        LIST_EACH (node, &server->hub.table.by_age[age])
+            flow_follow(CONTAINER_OF(node, struct flow, entry.node), rule);
+    }
     expire(&server->expiry);
 }
 

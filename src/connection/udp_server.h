@@ -13,7 +13,7 @@ struct udp_server;
 struct udp_server *udp_server_new(struct worker *worker, const struct listener *listener,
                                   struct service_stats *stats, struct admission *admission);
 
-/* Borrows the rule, for new clients. Flows keep their targets. */
+/* Borrows the rule. Flows that it denies, or would send another way, end. */
 void udp_server_set_rule(struct udp_server *server, struct rule *rule);
 
 /* Takes no new clients, and ends each flow at its first short pause after a reply. */

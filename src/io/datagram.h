@@ -26,6 +26,8 @@ struct datagram {
 struct datagram_socket {
     int fd;
     bool is_unix;
+    bool sends_runs; /* the kernel cuts a run of datagrams out of one message */
+    bool queues_errors;
     uint32_t overflows; /* the kernel's count, as last seen */
 };
 
@@ -46,6 +48,12 @@ struct datagram_outcome {
 /* Sets the socket's options. With `coalesce`, the kernel may hand over runs of datagrams in one
  * piece, and a receive can then give more than its limit. */
 struct datagram_socket datagram_prepare(int fd, bool coalesce);
+
+/* For a socket with one peer: has it report an unreachable host too, and not only a closed port. */
+void datagram_ask_for_errors(struct datagram_socket *socket);
+
+/* Whether the error says that the peer takes no datagrams. */
+bool datagram_is_refusal(int error);
 
 /* Takes up to `limit` datagrams, at most DATAGRAM_BATCH. */
 struct datagram_arrival datagram_receive(struct loop *loop, struct datagram_socket *socket,

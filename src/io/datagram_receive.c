@@ -35,7 +35,31 @@ struct datagram_socket datagram_prepare(int fd, bool coalesce)
 
     if (ip_is_set(&bound))
         datagram_system_prepare(fd, &bound, coalesce);
-    return (struct datagram_socket){.fd = fd, .is_unix = !ip_is_set(&bound)};
+    return (struct datagram_socket){
+        .fd = fd,
+        .is_unix = !ip_is_set(&bound),
+        /* A Unix socket would silently deliver a run as one datagram. */
+        .sends_runs = ip_is_set(&bound) && datagram_system_segments(fd)};
+}
+
+void datagram_ask_for_errors(struct datagram_socket *socket)
+{
+    socket->queues_errors = !socket->is_unix && datagram_system_queue_errors(socket->fd);
+}
+
+bool datagram_is_refusal(int error)
+{
+    return error == ECONNREFUSED || error == ENOTCONN || error == EHOSTUNREACH ||
+           error == EHOSTDOWN || error == ENETUNREACH || error == EACCES;
+}
+
+/* The cause of a receive that gave nothing, or 0. */
+static int take_error(const struct datagram_socket *socket)
+{
+    const int error = fd_would_block(errno) ? 0 : errno;
+    const int refusal = socket->queues_errors ? datagram_system_take_errors(socket->fd) : 0;
+
+    return error != 0 ? error : refusal;
 }
 
 static struct datagram_batch *prepare_batch(struct loop *loop)
@@ -111,7 +135,7 @@ struct datagram_arrival datagram_receive(struct loop *loop, struct datagram_sock
     const ssize_t count = datagram_system_receive(socket->fd, batch->messages,
                                                   (unsigned)size_min(limit, DATAGRAM_BATCH));
     if (count < 0)
-        return (struct datagram_arrival){.error = fd_would_block(errno) ? 0 : errno};
+        return (struct datagram_arrival){.error = take_error(socket)};
     struct collector collector = {.tail = &collector.arrival.first, .next_free = batch->datagrams};
     batch->stale = (size_t)count;
     for (size_t i = 0; i < batch->stale; i++)

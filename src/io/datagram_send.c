@@ -100,7 +100,7 @@ static void note_failure(struct datagram_outcome *outcome, int error, struct dat
 {
     outcome->error = error;
     outcome->dropped++;
-    if (error == ECONNREFUSED && *retried != outcome->rest)
+    if (datagram_is_refusal(error) && *retried != outcome->rest)
         *retried = outcome->rest;
     else
         outcome->rest = outcome->rest->next;
@@ -109,13 +109,12 @@ static void note_failure(struct datagram_outcome *outcome, int error, struct dat
 struct datagram_outcome datagram_send(const struct datagram_socket *socket, struct datagram *first)
 {
     struct datagram_outcome outcome = {.rest = first};
-    /* A Unix socket would silently deliver a run as one datagram. */
-    size_t run_max = datagram_system_segments() && !socket->is_unix ? SEGMENTS_MAX : 1;
+    size_t run_max = socket->sends_runs ? SEGMENTS_MAX : 1;
     struct datagram *retried = NULL;
     struct send_batch send_batch;
 
     while (outcome.rest != NULL) {
-        if (socket->is_unix)
+        if (socket->is_unix || outcome.rest->route != NULL)
             retried = outcome.rest;
         pack(&send_batch, outcome.rest, run_max);
         const ssize_t sent =
@@ -126,7 +125,7 @@ struct datagram_outcome datagram_send(const struct datagram_socket *socket, stru
             outcome.rest = send_batch.starts[sent];
         else if (fd_would_block(errno))
             break;
-        else if (errno != ECONNREFUSED && send_batch.starts[1] != outcome.rest->next)
+        else if (!datagram_is_refusal(errno) && send_batch.starts[1] != outcome.rest->next)
             run_max = 1; /* the path or the device takes no runs of this size */
         else
             note_failure(&outcome, errno, &retried);

@@ -76,9 +76,12 @@ ssize_t datagram_system_send(int fd, datagram_message *messages, unsigned count)
 
 #ifdef HAVE_UDP_SEGMENT
 
-bool datagram_system_segments(void)
+/* Linux before 4.18 ignores the control message, and would send a run as one datagram. */
+bool datagram_system_segments(int fd)
 {
-    return true;
+    int size = 0;
+
+    return getsockopt(fd, IPPROTO_UDP, UDP_SEGMENT, &size, &(socklen_t){sizeof size}) == 0;
 }
 
 void datagram_system_set_segment_size(struct msghdr *message, size_t size)
@@ -103,7 +106,7 @@ static void read_segment_size(struct cmsghdr *header, struct datagram_details *d
 
 #else
 
-bool datagram_system_segments(void)
+bool datagram_system_segments(int fd)
 {
     return false;
 }
@@ -118,6 +121,58 @@ static void ask_for_runs(int fd)
 
 static void read_segment_size(struct cmsghdr *header, struct datagram_details *details)
 {
+}
+
+#endif
+
+#if defined(IP_RECVERR) && defined(MSG_ERRQUEUE)
+
+/* IPv4's option also serves a mapped address on an IPv6 socket. */
+bool datagram_system_queue_errors(int fd)
+{
+    fd_set_option(fd, IPPROTO_IPV6, IPV6_RECVERR, 1);
+    return fd_set_option(fd, IPPROTO_IP, IP_RECVERR, 1);
+}
+
+/* An error's control message starts with its errno. */
+static int error_in(struct msghdr *message)
+{
+    int error = 0;
+
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header != NULL;
+         header = next_control(message, header)) {
+        get_control(header, IPPROTO_IP, IP_RECVERR, &error, sizeof error);
+        get_control(header, IPPROTO_IPV6, IPV6_RECVERR, &error, sizeof error);
+    }
+    return error;
+}
+
+int datagram_system_take_errors(int fd)
+{
+    int refusal = 0;
+
+    for (size_t i = 0; i < DATAGRAM_BATCH; i++) {
+        struct datagram_control control[2];
+        struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+
+        if (recvmsg(fd, &message, MSG_ERRQUEUE) < 0)
+            break;
+        const int error = error_in(&message);
+        refusal = datagram_is_refusal(error) ? error : refusal;
+    }
+    return refusal;
+}
+
+#else
+
+bool datagram_system_queue_errors(int fd)
+{
+    return false;
+}
+
+int datagram_system_take_errors(int fd)
+{
+    return 0;
 }
 
 #endif
@@ -162,7 +217,8 @@ static void set_v4_source(struct msghdr *message, struct in_addr address)
 
 void datagram_system_prepare(int fd, const union ip *bound, bool coalesce)
 {
-    if (bound->any.sa_family == AF_INET && ip_is_wildcard(bound))
+    /* A socket of both families needs this too: IPv6's option names a broadcast address. */
+    if (ip_is_wildcard(bound))
         fd_set_option(fd, IPPROTO_IP, ASK_V4_ADDRESS, 1);
     if (bound->any.sa_family == AF_INET6 && ip_is_wildcard(bound))
         fd_set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
@@ -183,7 +239,7 @@ void datagram_system_read_details(struct msghdr *message, struct datagram_detail
         if (get_v4_address(header, &v4))
             details->local = ip_make(AF_INET, &v4, 0);
         if (get_control(header, IPPROTO_IPV6, IPV6_PKTINFO, &v6, sizeof v6) &&
-            !IN6_IS_ADDR_MULTICAST(&v6.ipi6_addr))
+            !IN6_IS_ADDR_MULTICAST(&v6.ipi6_addr) && !ip_is_set(&details->local))
             details->local = ip_make(AF_INET6, &v6.ipi6_addr, 0);
         read_segment_size(header, details);
 #ifdef SO_RXQ_OVFL

@@ -29,7 +29,12 @@ ssize_t datagram_system_receive(int fd, datagram_message *messages, unsigned cou
 ssize_t datagram_system_send(int fd, datagram_message *messages, unsigned count);
 
 /* Whether one message may carry a run of datagrams. */
-bool datagram_system_segments(void);
+bool datagram_system_segments(int fd);
+
+/* Has the socket queue every ICMP error, if the system can. It then polls ready until they are
+ * taken; that returns the last refusal among them, or 0. */
+bool datagram_system_queue_errors(int fd);
+int datagram_system_take_errors(int fd);
 
 /* Asks for the details of what a UDP socket receives. */
 void datagram_system_prepare(int fd, const union ip *bound, bool coalesce);

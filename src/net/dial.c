@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "net/unix_path.h"
 #include "util/fd.h"
 
 #define HEAD_START (250 * MILLISECOND)
@@ -9,14 +10,14 @@
 
 static void try_next(struct dial *dial);
 
-static bool is_unix(const struct dial *dial)
+static bool is_unix(const struct dial_request *request)
 {
-    return dial->request.address->kind == ADDRESS_UNIX;
+    return request->address->kind == ADDRESS_UNIX;
 }
 
-static bool is_tcp(const struct dial *dial)
+static bool is_tcp(const struct dial_request *request)
 {
-    return !is_unix(dial) && !address_is_datagram(dial->request.address);
+    return !is_unix(request) && !address_is_datagram(request->address);
 }
 
 static void close_attempts(struct dial *dial)
@@ -42,7 +43,7 @@ static void note_error(struct dial *dial, size_t index, int error)
         return;
     fault_record(&dial->fault, error == ETIMEDOUT ? STATUS_TIMEOUT : STATUS_REFUSED, error, "%s",
                  "");
-    if (!is_unix(dial))
+    if (!is_unix(&dial->request))
         dial->peer = dial->lookup.answer.items[index];
 }
 
@@ -62,7 +63,7 @@ static void conclude_attempt(struct dial *dial, size_t index, int error)
     int *fd = &dial->attempts[index];
     const union ip *peer = &dial->lookup.answer.items[index];
 
-    if (error == 0 && !is_unix(dial) && is_self_connected(*fd, peer)) {
+    if (error == 0 && !is_unix(&dial->request) && is_self_connected(*fd, peer)) {
         fd_reset(fd);
         error = ECONNREFUSED;
     }
@@ -74,11 +75,11 @@ static void conclude_attempt(struct dial *dial, size_t index, int error)
         fd_close(fd);
         return;
     }
-    if (is_tcp(dial)) {
+    if (is_tcp(&dial->request)) {
         sockets_tune_tcp(*fd, dial->request.options);
         fd_set_resetting(*fd, !dial->request.is_check);
     }
-    if (!is_unix(dial))
+    if (!is_unix(&dial->request))
         dial->peer = *peer;
     dial->fd = *fd;
     *fd = -1;
@@ -99,21 +100,22 @@ static void on_writable(aeEventLoop *ae, int fd, void *data, int mask)
 }
 
 /* A datagram socket needs a name to be answered; binding to none has Linux make one up. */
-static bool bind_unix_source(const struct dial *dial, int fd)
+static bool bind_unix_source(const struct dial_request *request, int fd)
 {
-    const char *path = dial->request.options->source;
-    struct socket_address source = {.local.sun_family = AF_UNIX, .size = sizeof(sa_family_t)};
+    const char *path = request->options->source;
+    const struct socket_address source = {.local.sun_family = AF_UNIX, .size = sizeof(sa_family_t)};
 
-    if (!address_is_datagram(dial->request.address))
+    if (!address_is_datagram(request->address))
         return true;
-    return (path == NULL || socket_address_from_path(&source, path)) &&
-           (bind(fd, &source.ip.any, source.size) == 0 || path == NULL);
+    if (path != NULL)
+        return unix_path_bind(fd, path);
+    return bind(fd, &source.ip.any, source.size) == 0 || !fd_is_shortage(errno);
 }
 
-static bool bind_ip_source(const struct dial *dial, int fd, int family)
+static bool bind_ip_source(const struct dial_request *request, int fd, int family)
 {
-    const struct net_options *options = dial->request.options;
-    const struct ip_list *sources = dial->request.sources;
+    const struct net_options *options = request->options;
+    const struct ip_list *sources = request->sources;
     union ip ip = ip_make(family, &in6addr_any, 0);
     size_t i = 0;
 
@@ -129,49 +131,57 @@ static bool bind_ip_source(const struct dial *dial, int fd, int family)
     }
     if (options->source_port != UNSET)
         ip_set_port(&ip, (uint16_t)options->source_port);
-    fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, is_tcp(dial));
+#ifdef IP_BIND_ADDRESS_NO_PORT
+    /* A port that the connect picks can serve several peers. */
+    fd_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, is_tcp(request));
+#endif
+    fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, is_tcp(request));
     return bind(fd, &ip.any, socket_address_from_ip(&ip).size) == 0;
 }
 
 /* On loopback the handshake is usually over at once, and asking is cheaper than an event. A check
  * mostly meets refusals, and so asks about those first. */
-static int ask_outcome(const struct dial *dial, int fd)
+static int ask_outcome(const struct dial_request *request, int fd)
 {
-    const int refusal = dial->request.is_check ? fd_option(fd, SO_ERROR) : 0;
+    const int refusal = request->is_check ? fd_option(fd, SO_ERROR) : 0;
 
     if (refusal != 0)
         return refusal;
     const int events = fd_poll(fd, POLLOUT, 0);
-    return events == 0 ? EINPROGRESS : events == POLLOUT ? 0 : fd_option(fd, SO_ERROR);
+#ifdef __linux__
+    /* Elsewhere, as on NetBSD and illumos, a connect that failed may show nothing more. */
+    if (events == POLLOUT)
+        return 0;
+#endif
+    return events == 0 ? EINPROGRESS : fd_option(fd, SO_ERROR);
 }
 
-/* Returns 0, EINPROGRESS or the error. */
-static int begin_connect(const struct dial *dial, const struct socket_address *to, int *fd)
+int dial_connect(const struct dial_request *request, const struct socket_address *to, int *fd)
 {
     const int family = to->ip.any.sa_family;
-    const int type = address_socket_type(dial->request.address);
+    const int type = address_socket_type(request->address);
     const bool loopback = ip_is_loopback(&to->ip);
 
-    if (loopback && dial->request.shuns_loopback)
+    if (loopback && request->shuns_loopback)
         return EACCES;
     *fd = fd_socket(family, type);
-    if (*fd < 0 || !sockets_prepare(*fd, family, type, dial->request.options) ||
-        !(is_unix(dial) ? bind_unix_source(dial, *fd) : bind_ip_source(dial, *fd, family)))
+    if (*fd < 0 || !sockets_prepare(*fd, family, type, request->options) ||
+        !(is_unix(request) ? bind_unix_source(request, *fd) : bind_ip_source(request, *fd, family)))
         return errno;
-    if (loopback && is_tcp(dial) && !dial->request.is_check)
+    if (loopback && is_tcp(request) && !request->is_check)
         sockets_tune_loopback(*fd);
     if (connect(*fd, &to->ip.any, to->size) == 0)
         return 0;
     if (errno != EINPROGRESS || !loopback)
         return errno;
-    return ask_outcome(dial, *fd);
+    return ask_outcome(request, *fd);
 }
 
 static struct socket_address candidate(struct dial *dial, size_t index)
 {
     struct socket_address endpoint;
 
-    if (is_unix(dial)) {
+    if (is_unix(&dial->request)) {
         socket_address_from_path(&endpoint, dial->request.address->host);
         return endpoint;
     }
@@ -187,9 +197,9 @@ static usec start_attempt(struct dial *dial)
     int *fd = &dial->attempts[index];
 
     *fd = -1;
-    const int error = begin_connect(dial, &to, fd);
+    const int error = dial_connect(&dial->request, &to, fd);
     /* A full Unix backlog says EAGAIN, and no event tells when it has room. */
-    if (fd_is_shortage(error) || (error == EAGAIN && is_unix(dial))) {
+    if (fd_is_shortage(error) || (error == EAGAIN && is_unix(&dial->request))) {
         fd_close(fd);
         return RETRY_PAUSE;
     }
@@ -205,7 +215,7 @@ static usec start_attempt(struct dial *dial)
 
 static void try_next(struct dial *dial)
 {
-    const size_t count = is_unix(dial) ? 1 : dial->lookup.answer.count;
+    const size_t count = is_unix(&dial->request) ? 1 : dial->lookup.answer.count;
     usec pause = 0;
 
     while (!dial->is_decided && dial->started < count && pause == 0)
@@ -228,7 +238,7 @@ static void on_time(struct timer *timer)
         try_next(dial);
 }
 
-/* Nothing tells whether a datagram's address is served, and far more services have IPv4. */
+/* Only a refusal tells that a datagram's address is not served, and more services have IPv4. */
 static void put_ipv4_first(struct ip_list *list)
 {
     if (list->count > 1 && list->items[1].any.sa_family == AF_INET &&
@@ -255,10 +265,10 @@ void dial_start(struct dial *dial, struct resolver *resolver, struct dial_reques
                 void (*done)(struct dial *dial))
 {
     *dial = (struct dial){.request = request, .resolver = resolver, .done = done, .fd = -1};
-    dial->resolved = is_unix(dial) ? clock_now() : UNSET;
+    dial->resolved = is_unix(&dial->request) ? clock_now() : UNSET;
     timer_init(&dial->timer, &resolver->loop->timers, on_time);
     lookup_init(&dial->lookup, &dial->fault, on_answer);
-    if (is_unix(dial))
+    if (is_unix(&dial->request))
         try_next(dial);
     else
         lookup_start(&dial->lookup, resolver, request.address->host, request.options);

@@ -37,6 +37,10 @@ struct dial {
 void dial_start(struct dial *dial, struct resolver *resolver, struct dial_request request,
                 void (*done)(struct dial *dial));
 
+/* One attempt: makes a socket in *fd, which is the caller's to close, and connects it. Returns 0,
+ * EINPROGRESS or the error. */
+int dial_connect(const struct dial_request *request, const struct socket_address *to, int *fd);
+
 /* For a dial that has not called `done`. */
 void dial_cancel(struct dial *dial);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/unix_path.h"
 #include "util/fd.h"
 
 /* The system caps the backlog. A port that is free in one family may be taken in the other. */
@@ -82,34 +83,6 @@ bool listener_bind_ip(struct listener *listener, struct listener_request request
     return true;
 }
 
-/* A datagram socket does the asking, since a live listener would take a stream for a client. */
-static bool is_dead_socket(const struct socket_address *endpoint)
-{
-    int probe = fd_socket(AF_UNIX, SOCK_DGRAM);
-    const bool refused = probe >= 0 && connect(probe, &endpoint->ip.any, endpoint->size) != 0 &&
-                         errno == ECONNREFUSED;
-
-    fd_close(&probe);
-    return refused;
-}
-
-static bool bind_path(int fd, const char *path)
-{
-    struct socket_address endpoint;
-    struct stat status;
-
-    socket_address_from_path(&endpoint, path);
-    if (bind(fd, &endpoint.ip.any, endpoint.size) == 0)
-        return true;
-    if (errno != EADDRINUSE || path[0] == '@' || lstat(path, &status) != 0)
-        return false;
-    if (!S_ISSOCK(status.st_mode) || !is_dead_socket(&endpoint)) {
-        errno = S_ISSOCK(status.st_mode) ? EADDRINUSE : EEXIST;
-        return false;
-    }
-    return unlink(path) == 0 && bind(fd, &endpoint.ip.any, endpoint.size) == 0;
-}
-
 static bool set_mode(const struct listener *listener, const struct net_options *options)
 {
     return !listener->owns_file || options->unix_mode == UNSET ||
@@ -127,7 +100,7 @@ bool listener_bind_path(struct listener *listener, struct listener_request reque
     /* On Linux the file takes its mode from the socket, and so is never more open than asked. */
     if (fd >= 0 && request.options->unix_mode != UNSET)
         fchmod(fd, (mode_t)request.options->unix_mode);
-    if (fd < 0 || !sockets_prepare(fd, AF_UNIX, type, request.options) || !bind_path(fd, path))
+    if (fd < 0 || !sockets_prepare(fd, AF_UNIX, type, request.options) || !unix_path_bind(fd, path))
         return false;
     if (path[0] != '@' && lstat(path, &status) == 0) {
         listener->owns_file = true;

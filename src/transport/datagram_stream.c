@@ -9,13 +9,14 @@ struct datagram_stream {
     struct loop *loop;
     struct datagram_stream_options options;
     struct descriptors descriptors;
-    struct datagram_socket sockets[DATAGRAM_STREAM_SOCKETS];
-    size_t polled; /* the socket that `pending` came from */
     struct datagram *pending;
+    struct datagram_link link; /* unless it is a listener, which has the rest */
+    size_t polled;             /* the socket that `pending` came from */
     bool is_listener;
     bool has_peer;
     size_t peer_socket;
     struct datagram_route peer;
+    struct datagram_socket sockets[];
 };
 
 static struct datagram_stream *self_of(struct stream *stream)
@@ -63,18 +64,51 @@ static void skip_strangers(struct datagram_stream *self)
         self->pending = self->pending->next;
 }
 
+static struct datagram_socket *polled_socket(struct datagram_stream *self)
+{
+    return self->is_listener ? &self->sockets[self->polled] : &self->link.socket;
+}
+
+/* Nobody watches the link's new socket. Waiting to write, which is over at once, has the owner
+ * set its events again. */
+static bool has_moved(struct datagram_stream *self)
+{
+    const bool moved = self->link.has_moved;
+
+    self->link.has_moved = false;
+    return moved;
+}
+
+static struct datagram_arrival receive_batch(struct datagram_stream *self, size_t limit)
+{
+    if (self->is_listener)
+        return datagram_receive(self->loop, polled_socket(self), limit);
+    const struct datagram_arrival arrival = datagram_link_receive(&self->link, limit);
+    self->stream.fd = self->link.socket.fd;
+    return arrival;
+}
+
+static struct datagram_outcome send_batch(struct datagram_stream *self, struct datagram *list)
+{
+    if (self->is_listener)
+        return datagram_send(&self->sockets[self->peer_socket], list);
+    const struct datagram_outcome outcome = datagram_link_send(&self->link, list);
+    self->stream.fd = self->link.socket.fd;
+    return outcome;
+}
+
 /* Tries each socket once, in turns, until a datagram is pending. Returns 0 or an errno. */
 static int receive(struct datagram_stream *self)
 {
     for (size_t i = 0; i < self->descriptors.count && self->pending == NULL; i++) {
         self->polled = (self->polled + 1) % self->descriptors.count;
-        const struct datagram_arrival arrival = datagram_receive(
-            self->loop, &self->sockets[self->polled], self->options.one_per_read ? 1 : SIZE_MAX);
+        const struct datagram_arrival arrival =
+            receive_batch(self, self->options.one_per_read ? 1 : SIZE_MAX);
 
         if (arrival.error != 0)
             return arrival.error;
         /* A Unix sender waits for room, so the only loss there is a datagram past our size. */
-        if (arrival.dropped > 0 && self->sockets[self->polled].is_unix)
+        if (arrival.dropped > 0 && polled_socket(self)->is_unix)
             self->stream.error = EMSGSIZE;
         else
             drop(self, arrival.dropped, "they come faster than they are taken");
@@ -93,7 +127,7 @@ static struct io_result datagram_read(struct stream *stream, char *data, size_t 
     if (error != 0)
         return stream_fail(stream, error);
     if (self->pending == NULL)
-        return io_state(IO_WANT_READ);
+        return io_state(has_moved(self) ? IO_WANT_WRITE : IO_WANT_READ);
     if (self->pending->size > size)
         return stream_fail(stream, EMSGSIZE);
     while (self->pending != NULL && self->pending->size <= size - result.bytes) {
@@ -131,19 +165,28 @@ static struct io_result datagram_write(struct stream *stream, const char *data, 
     struct datagram list[DATAGRAM_BATCH];
 
     cut(self, (struct bytes){data, size}, list);
-    const struct datagram_outcome outcome = datagram_send(&self->sockets[self->peer_socket], list);
-    if (outcome.error != 0)
+    const struct datagram_outcome outcome = send_batch(self, list);
+    if (outcome.error == ENOBUFS)
+        drop(self, outcome.dropped, "the interface's queue is full");
+    else if (outcome.error != 0)
         return stream_fail(stream, outcome.error);
+    size_t taken = 0;
+    for (const struct datagram *one = list; one != outcome.rest; one = one->next)
+        taken += one->size;
     if (outcome.rest != list)
-        return io_moved(outcome.bytes);
+        return io_moved(taken);
     /* A socket that is not connected polls writable whatever the state of its Unix receiver. */
     return self->is_listener ? io_pause(MILLISECOND) : io_state(IO_WANT_WRITE);
 }
 
+static struct io_result datagram_flush(struct stream *stream)
+{
+    return has_moved(self_of(stream)) ? io_state(IO_WANT_WRITE) : io_moved(0);
+}
+
 static bool datagram_explain(const struct stream *stream, int error, struct fault *fault)
 {
-    const bool refused =
-        error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH || error == EACCES;
+    const bool refused = datagram_is_refusal(error);
 
     if (refused)
         fault_record(fault, STATUS_REFUSED, error, "%s", "");
@@ -157,8 +200,7 @@ static struct descriptors datagram_descriptors(const struct stream *stream)
 
 static void datagram_close(struct stream *stream, bool abort)
 {
-    if (!self_of(stream)->is_listener)
-        fd_close(&stream->fd);
+    datagram_link_close(&self_of(stream)->link);
 }
 
 static struct datagram_stream *create(struct loop *loop, struct descriptors sockets,
@@ -166,31 +208,34 @@ static struct datagram_stream *create(struct loop *loop, struct descriptors sock
 {
     static const struct stream_ops ops = {.read = datagram_read,
                                           .write = datagram_write,
+                                          .flush = datagram_flush,
                                           .explain = datagram_explain,
                                           .descriptors = datagram_descriptors,
                                           .close = datagram_close};
     struct datagram_stream *self =
-        stream_new(sizeof *self, &ops, sockets.fds[0], STREAM_DUPLEX | STREAM_MESSAGES);
+        stream_new(sizeof *self + sockets.count * sizeof *self->sockets, &ops, sockets.fds[0],
+                   STREAM_DUPLEX | STREAM_MESSAGES);
 
     if (self == NULL)
         return NULL;
     self->loop = loop;
     self->options = options;
     self->descriptors = sockets;
-    for (size_t i = 0; i < sockets.count; i++)
-        self->sockets[i] = datagram_prepare(sockets.fds[i], !options.one_per_read);
+    self->link.socket.fd = -1;
     return self;
 }
 
-struct stream *datagram_stream_connected(struct loop *loop, int fd,
+struct stream *datagram_stream_connected(const struct dial *dial,
                                          struct datagram_stream_options options)
 {
-    struct datagram_stream *self = create(loop, (struct descriptors){&fd, 1}, options);
+    struct datagram_link link = datagram_link_open(dial, !options.one_per_read);
+    struct datagram_stream *self = create(link.loop, (struct descriptors){&dial->fd, 1}, options);
 
     if (self == NULL) {
-        fd_close(&fd);
+        datagram_link_close(&link);
         return NULL;
     }
+    self->link = link;
     self->descriptors.fds = &self->stream.fd;
     return &self->stream;
 }
@@ -203,6 +248,8 @@ struct stream *datagram_stream_listening(struct loop *loop, struct descriptors s
     if (self == NULL)
         return NULL;
     self->is_listener = true;
+    for (size_t i = 0; i < sockets.count; i++)
+        self->sockets[i] = datagram_prepare(sockets.fds[i], !options.one_per_read);
     return &self->stream;
 }
 
@@ -215,12 +262,12 @@ bool datagram_stream_accept(struct stream *stream, union ip *sender)
     return self->has_peer;
 }
 
-struct datagram_socket datagram_stream_detach(struct stream **stream)
+struct datagram_link datagram_stream_detach(struct stream **stream)
 {
     struct datagram_stream *self = self_of(stream_base(*stream));
-    const struct datagram_socket socket = self->sockets[0];
+    const struct datagram_link link = self->link;
 
-    self->stream.fd = -1;
+    self->link = (struct datagram_link){.socket.fd = -1};
     stream_close(stream, false);
-    return socket;
+    return link;
 }

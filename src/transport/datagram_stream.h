@@ -3,12 +3,10 @@
 #ifndef TRANSPORT_DATAGRAM_STREAM_H
 #define TRANSPORT_DATAGRAM_STREAM_H
 
-#include "io/datagram.h"
 #include "io/stream.h"
+#include "net/datagram_link.h"
 #include "report/stats.h"
 #include "util/access.h"
-
-enum { DATAGRAM_STREAM_SOCKETS = IP_LIST_MAX };
 
 struct datagram_stream_options {
     bool one_per_read; /* without it, only one such stream may exist on a loop */
@@ -18,8 +16,8 @@ struct datagram_stream_options {
     struct counters *counters;   /* counts what is dropped; may be NULL */
 };
 
-/* Takes over a connected socket. When memory is short it closes it and returns NULL. */
-struct stream *datagram_stream_connected(struct loop *loop, int fd,
+/* Takes over the dial's socket. When memory is short it closes it and returns NULL. */
+struct stream *datagram_stream_connected(const struct dial *dial,
                                          struct datagram_stream_options options);
 
 /* Borrows bound sockets. What is written goes to whoever sent last. NULL when memory is short. */
@@ -30,7 +28,7 @@ struct stream *datagram_stream_listening(struct loop *loop, struct descriptors s
  * listening stream that no layer wraps, which can't be written to before. */
 bool datagram_stream_accept(struct stream *stream, union ip *sender);
 
-/* Frees a connected stream, and returns its socket for use in batches. */
-struct datagram_socket datagram_stream_detach(struct stream **stream);
+/* Frees a connected stream, and returns its link for use in batches. */
+struct datagram_link datagram_stream_detach(struct stream **stream);
 
 #endif

@@ -177,16 +177,6 @@ class Continuity(ReloadCase):
         client.sendall(b"PROXY UNKNOWN\r\n")
         self.assertEqual(read_line(client), "old")
 
-    def test_udp_flow_keeps_its_target_and_new_flows_get_the_new_one(self):
-        old = datagrams.Server(self, datagrams.tell_sender)
-        new = datagrams.Server(self, lambda _data, _sender: b"new")
-        server = Configured(self, [rule(self.port, "-u relay", old.target)])
-        client = datagrams.client(self, self.port)
-        source = datagrams.ask(client, b"?")
-        server.reload([rule(self.port, "-u relay", new.target)])
-        self.assertEqual(datagrams.ask(client, b"?"), source)
-        self.assertEqual(datagrams.ask(datagrams.client(self, self.port), b"?"), b"new")
-
     def test_udp_rule_may_be_removed_and_added_again(self):
         rules = [rule(self.port, "-u relay", datagrams.Server(self, datagrams.echo).target)]
         server = Configured(self, rules)
