@@ -199,6 +199,24 @@ static bool has_unwatched_source(const struct bridge *bridge, const struct pump 
            bridge->policy->reset_patience != FOREVER;
 }
 
+static bool awaits_quiet(const struct bridge *bridge, const struct pump *pump)
+{
+    return stream_can(pump->source, STREAM_ENDLESS) && pump->state == PUMP_READING &&
+           stream_base(pump->source)->is_shut && bridge->policy->quiet_time != FOREVER &&
+           bridge->failed_stream == NULL;
+}
+
+/* Past the limit, it is waiting for the stream's own queue to drain. */
+static usec quiet_deadline(const struct bridge *bridge, usec now)
+{
+    const usec silence = now - bridge->last_traffic;
+    const usec limit = bridge->policy->quiet_time;
+
+    if (!awaits_quiet(bridge, &bridge->in) && !awaits_quiet(bridge, &bridge->out))
+        return FOREVER;
+    return now + (silence < limit ? bridge_next_look(silence, limit) : io_backoff(silence).delay);
+}
+
 static usec pump_deadline(struct bridge *bridge, const struct pump *pump, usec now)
 {
     if (pump->wait == IO_WANT_TIME)
@@ -215,7 +233,7 @@ static void schedule(struct bridge *bridge, usec now)
     usec due =
         usec_min(pump_deadline(bridge, &bridge->in, now), pump_deadline(bridge, &bridge->out, now));
 
-    due = usec_min(due, bridge->review_at);
+    due = usec_min(usec_min(due, bridge->review_at), quiet_deadline(bridge, now));
     if (bridge->phase != BRIDGE_OPEN || bridge->failed_stream != NULL)
         due = usec_min(due, now + io_backoff(silence).delay);
     if (bridge->policy->idle_timeout != FOREVER)
@@ -326,6 +344,17 @@ static void wake_by_time(struct bridge *bridge, struct pump *pump, usec now)
         blame(bridge, (struct pump_failure){pump->source, stream_failure(pump->source), false});
 }
 
+static void end_if_quiet(struct bridge *bridge, struct pump *pump)
+{
+    const usec limit = bridge->policy->quiet_time;
+
+    if (!awaits_quiet(bridge, pump) || (limit > 0 && bridge_silence(bridge, limit) < limit) ||
+        pump->state != PUMP_READING || stream_unsent(pump->source) > 0)
+        return;
+    pump->assumes_end = true;
+    run_pump(bridge, pump);
+}
+
 static bool is_idle(struct bridge *bridge, usec now)
 {
     const usec limit = bridge->policy->idle_timeout;
@@ -340,6 +369,8 @@ static void on_time(struct timer *timer)
 
     wake_by_time(bridge, &bridge->in, now);
     wake_by_time(bridge, &bridge->out, now);
+    end_if_quiet(bridge, &bridge->in);
+    end_if_quiet(bridge, &bridge->out);
     if (is_idle(bridge, now))
         bridge_stop(bridge, bridge->failed_stream != NULL ? BRIDGE_BROKEN : BRIDGE_IDLE);
     else

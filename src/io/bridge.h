@@ -27,6 +27,7 @@ struct bridge_policy {
     enum pump_eof in_eof;
     enum pump_eof out_eof;
     usec idle_timeout;
+    usec quiet_time;      /* the pause that ends an endless stream, once it has been shut down */
     usec reset_patience;  /* for a receiver that takes none of the bytes before a reset */
     bool lets_peer_leave; /* a reset after its EOF is no failure, if it has got everything */
 };

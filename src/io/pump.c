@@ -177,7 +177,7 @@ static bool is_only_message(const struct pump *pump)
 
 static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
 {
-    const struct io_result taken = take(pump, &loop->pool);
+    const struct io_result taken = pump->assumes_end ? io_state(IO_EOF) : take(pump, &loop->pool);
 
     if (taken.state == IO_EOF)
         return end_source(pump, loop);

@@ -38,6 +38,7 @@ struct pump {
     bool is_stopping : 1;
     bool has_discarded : 1;
     bool source_ended : 1;
+    bool assumes_end : 1; /* set by the owner: the next read counts as an EOF */
     bool
         outlasts_reader : 1; /* set by the owner: it awaits the source's end even if nobody reads */
 };

@@ -32,6 +32,8 @@ enum stream_ability {
     STREAM_TCP_LINK = 1 << 2, /* it has acknowledgements, resets and keepalive probes */
     STREAM_DISCARDS = 1 << 3, /* its input may be dropped, to unblock a far end that is writing */
     STREAM_SHOWS_READER_LEFT = 1 << 4, /* it only writes, and polls readable once nobody reads */
+    /* It has no EOF. A shutdown only sets is_shut, and then a pause in its input stands for one. */
+    STREAM_ENDLESS = 1 << 5,
 };
 
 /* How the connection ended that a stream was part of. */
