@@ -198,6 +198,13 @@ static bool parse_prefixed(struct address *address, const struct transport *tran
 {
     if (transport->open == NULL && syntax.role != ROLE_LISTENING)
         return FAIL_USAGE(fault, "'%.200s' is only for listening, after -l", word);
+    if (transport->is_device && syntax.role != ROLE_TARGET)
+        return FAIL_USAGE(fault, "'%.200s' can't be %s", word,
+                          syntax.role == ROLE_LISTENING ? "listened on: leave -l out"
+                                                        : "checked with -z");
+    if (transport->is_device && (has_scheme || address->protocol == PROTOCOL_TLS))
+        return FAIL_USAGE(fault, "'%.200s' carries plain bytes, and takes no scheme or --tls",
+                          word);
     if (transport->keeps_messages && address->protocol == PROTOCOL_TLS)
         return FAIL_USAGE(fault, "'%.200s': TLS needs a stream socket", word);
     if (transport->keeps_messages)

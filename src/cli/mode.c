@@ -13,8 +13,12 @@
  * which costs it what it has not read yet, and hide a refusal of our certificate. */
 #define TLS_LINGER SECOND
 
-/* A command that reads none of the bytes before a reset might otherwise run for ever. */
-#define COMMAND_RESET_PATIENCE (10 * SECOND)
+/* A command or a device that takes none of the bytes before a reset might otherwise be held for
+ * ever. */
+#define LOCAL_RESET_PATIENCE (10 * SECOND)
+
+/* A device has no EOF. Once the other side has ended, it has this long to answer. */
+#define DEVICE_QUIET_TIME SECOND
 
 const struct job_ops *mode_job(enum mode mode)
 {
@@ -49,17 +53,22 @@ static void complete_endpoint(enum mode mode, const struct rule *rule, struct en
     endpoint->is_left = endpoint == &rule->left;
     endpoint->listens = endpoint->is_left && mode_listens(mode);
     endpoint->is_shared = mode_serves(mode);
+    endpoint->is_reused = mode_serves(mode);
     endpoint->is_checked = mode == MODE_CHECK;
     layer_choose(endpoint);
 }
 
 static struct end_policy policy_for_serving(enum mode mode, const struct rule *rule)
 {
+    const bool has_local_side = mode_execs(mode) || rule->left.transport->is_device ||
+                                rule->targets[0].transport->is_device;
+
     return (struct end_policy){
         .bridge = {.in_eof = PUMP_EOF_PASS,
                    .out_eof = PUMP_EOF_PASS,
                    .idle_timeout = rule_idle_timeout(rule, FOREVER),
-                   .reset_patience = mode_execs(mode) ? COMMAND_RESET_PATIENCE : FOREVER}};
+                   .quiet_time = DEVICE_QUIET_TIME,
+                   .reset_patience = has_local_side ? LOCAL_RESET_PATIENCE : FOREVER}};
 }
 
 static bool quits_at_once(const struct rule_options *options)
@@ -86,7 +95,9 @@ static enum pump_eof choose_stdin_eof(enum mode mode, const struct rule *rule)
         return PUMP_EOF_PASS;
     if (mode == MODE_LISTEN)
         return PUMP_EOF_PASS_AFTER_DATA;
-    return !rule->options.no_stdin && isatty(STDIN_FILENO) ? PUMP_EOF_PASS : PUMP_EOF_KEEP;
+    if (!rule->options.no_stdin && isatty(STDIN_FILENO))
+        return PUMP_EOF_PASS;
+    return rule->left.transport->is_device ? PUMP_EOF_PASS_AFTER_DATA : PUMP_EOF_KEEP;
 }
 
 static struct end_policy policy_for_stdio(enum mode mode, const struct rule *rule)
@@ -100,6 +111,8 @@ static struct end_policy policy_for_stdio(enum mode mode, const struct rule *rul
         .bridge = {.in_eof = options->keep_open ? PUMP_EOF_KEEP : PUMP_EOF_PASS,
                    .out_eof = stdin_eof,
                    .idle_timeout = options->idle_timeout != UNSET ? options->idle_timeout : FOREVER,
+                   .quiet_time =
+                       usec_min(quit_after, silence_limit) == FOREVER ? DEVICE_QUIET_TIME : FOREVER,
                    .reset_patience = FOREVER,
                    .lets_peer_leave = true},
         .may_leave = true,
@@ -124,8 +137,11 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
     if (mode_serves(mode) || mode_dials_out(mode))
         options->receive_limit = UNSET;
     options->rate_unit = address_is_datagram(&rule->left.address) ? DATAGRAM_SIZE_MAX : 1;
-    for (size_t i = 0; i < rule->target_count; i++)
+    for (size_t i = 0; i < rule->target_count; i++) {
         complete_endpoint(mode, rule, &rule->targets[i]);
+        if (rule->targets[i].transport->is_exclusive)
+            options->max_conns = 1;
+    }
     if (mode == MODE_CHECK)
         return true;
     complete_endpoint(mode, rule, &rule->left);

@@ -313,7 +313,8 @@ static bool parse_proxy(struct rule *rule, const struct settings *settings, stru
         return FAIL_IN(fault, "-x");
     if (lacks_port)
         proxy->address.port = proxy->kind == PROXY_CONNECT ? HTTP_PROXY_PORT : SOCKS_PORT;
-    return proxy->address.protocol == PROTOCOL_STREAM ||
+    return (proxy->address.protocol == PROTOCOL_STREAM &&
+            !transport_of(&proxy->address)->is_device) ||
            FAIL_USAGE(fault, "-x %.200s: a proxy is reached by plain TCP", settings->proxy);
 }
 

@@ -61,7 +61,10 @@ static unsigned traits_of_address(const struct address *address, unsigned tls_tr
 {
     return (address->protocol == PROTOCOL_TLS ? NEEDS_TLS | tls_trait : 0) |
            (address_is_datagram(address) ? NEEDS_DATAGRAMS : 0) |
-           (!address_is_datagram(address) && address->kind != ADDRESS_UNIX ? NEEDS_TCP : 0);
+           (!address_is_datagram(address) && address->kind != ADDRESS_UNIX &&
+                    !transport_of(address)->is_device
+                ? NEEDS_TCP
+                : 0);
 }
 
 /* The needs that the rule meets. */
@@ -112,10 +115,15 @@ static bool validate_target(const struct rule *rule, enum mode mode, const struc
 {
     const struct tls_options *tls = &rule->options.tls;
 
-    if (target->kind != ADDRESS_UNIX)
+    if (transport_of(target)->is_exclusive && rule->options.max_conns > 1)
+        return FAIL_USAGE(fault, "--max-conns: %s serves one client at a time",
+                          address_name(target).text);
+    if (target->kind != ADDRESS_UNIX && !transport_of(target)->is_device)
         return true;
     if (rule->options.proxy.kind != PROXY_NONE && !has_side_for_proxy(rule, mode))
-        return FAIL_USAGE(fault, "-x: a proxy can't reach the Unix socket %s", target->host);
+        return FAIL_USAGE(fault, "-x: a proxy can't reach %s%s",
+                          target->kind == ADDRESS_UNIX ? "the Unix socket " : target->prefix,
+                          target->host);
     return target->protocol != PROTOCOL_TLS || tls->server_name != NULL || tls->pin.is_set ||
            tls->insecure || tls->psk != NULL ||
            FAIL_USAGE(fault, "%s has no name to verify: give --server-name or --pin",

@@ -57,3 +57,24 @@ bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, st
     }
     return conflicts_refuse(set, fault);
 }
+
+static bool claim(struct endpoint *endpoint, struct fault *fault)
+{
+    const struct transport *transport = endpoint->transport;
+
+    return transport == NULL || transport->claim == NULL || transport->claim(endpoint, fault);
+}
+
+bool prepare_claims(const struct rule_set *set, struct fault *fault)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct rule *rule = set->rules[i];
+        bool is_ready = claim(&rule->left, fault);
+
+        for (size_t j = 0; is_ready && j < rule->target_count; j++)
+            is_ready = claim(&rule->targets[j], fault);
+        if (!is_ready)
+            return rule_blame(set, rule, fault);
+    }
+    return true;
+}

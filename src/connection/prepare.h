@@ -7,4 +7,7 @@
 /* Blocks. */
 bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, struct fault *fault);
 
+/* Makes what the endpoints of prepared rules hold outside the process, such as a pty's link. */
+bool prepare_claims(const struct rule_set *set, struct fault *fault);
+
 #endif

@@ -20,6 +20,7 @@ struct endpoint {
     bool listens;
     bool is_left;        /* the client or the peer: the side that is opened first */
     bool is_shared;      /* many connections use it at once */
+    bool is_reused;      /* another connection may follow the current one */
     bool is_checked;     /* it is only asked whether it is ready */
     bool shuns_loopback; /* its clients come from a port that was published */
     /* Set when the rule is prepared. */

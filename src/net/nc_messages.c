@@ -29,7 +29,7 @@ void nc_add_success(struct text *text, const struct address *target, const union
 {
     const char *transport = address_transport(target);
 
-    if (target->kind == ADDRESS_UNIX) {
+    if (target->kind != ADDRESS_HOST) {
         text_add(text, "Connection to %s succeeded!", address_name(target).text);
         return;
     }

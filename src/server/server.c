@@ -92,7 +92,8 @@ static bool start(struct server *server)
         timer_start(&server->stats, options->stats);
     if (options->max_time != UNSET)
         timer_start_deadline(&server->max_time, server->started + options->max_time - clock_now());
-    return (job->ops->bind == NULL || job->ops->bind(job)) &&
+    return prepare_claims(job->rules, &job->fault) &&
+           (job->ops->bind == NULL || job->ops->bind(job)) &&
            privileges_drop(options->user, &job->fault) && job->ops->start(job);
 }
 

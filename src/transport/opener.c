@@ -152,6 +152,7 @@ void opener_start(struct opener *opener, const struct endpoint *endpoint, struct
     opener->sink = NULL;
     opener->is_open = false;
     opener->dial.is_decided = false;
+    opener->dial.peer.any.sa_family = AF_UNSPEC;
     opener->state = OPENER_CONNECTING;
     opener->started = clock_now();
     opener->queued_at = 0;

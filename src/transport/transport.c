@@ -1,9 +1,12 @@
 #include "transport/transport.h"
 
+#include "util/number.h"
+
 static const struct transport *const transports[] = {
     &tcp_transport,      &udp_transport,       &unix_transport,
     &unixgram_transport, &inherited_transport, &inherited_datagram_transport,
     &stdio_transport,    &command_transport,   &echo_transport,
+    &serial_transport,   &pty_transport,
 };
 
 const struct transport *transport_of(const struct address *address)
@@ -24,10 +27,25 @@ const struct transport *transport_with_prefix(const char *word)
     for (size_t i = 0; i < COUNT(transports); i++) {
         const char *prefix = transports[i]->prefix;
 
-        if (prefix != NULL && strncmp(word, prefix, strlen(prefix)) == 0)
-            return transports[i];
+        if (prefix == NULL || strncmp(word, prefix, strlen(prefix)) != 0)
+            continue;
+        /* serial:2000 is a host of that name. */
+        return transports[i]->is_device && number_is_digits(word + strlen(prefix)) ? NULL
+                                                                                   : transports[i];
     }
     return NULL;
+}
+
+bool transport_keep_path(struct address *address, const char *rest, struct fault *fault)
+{
+    const size_t length = strlen(rest);
+
+    address->prefix = transport_of(address)->prefix;
+    if (length >= sizeof address->host)
+        return FAIL_USAGE(fault, "'%s%.40s...' is too long: the limit is %zu bytes",
+                          address->prefix, rest, sizeof address->host - 1);
+    memcpy(address->host, rest, length + 1);
+    return true;
 }
 
 struct address_name transport_name(const struct endpoint *endpoint, bool as_sink)

@@ -35,11 +35,17 @@ struct transport {
 
     long descriptors; /* that one connection holds for long */
     bool reflects;    /* it has no stream: what is sent to it comes back */
+    /* It has no EOF and no other end to shake hands with: it takes no scheme, and no check. */
+    bool is_device;
+    bool is_exclusive; /* it carries one connection at a time */
+    bool keeps_input;  /* what one connection leaves unread is there for the next */
     /* Why a bare port that leads here listens on loopback only; or NULL. */
     const char *privacy;
 
-    /* Make and free the endpoint's state. */
+    /* Make and free the endpoint's state. `claim` makes what shows outside the process, and so is
+     * left out of a dry run. */
     bool (*prepare)(struct endpoint *endpoint, struct fault *fault);
+    bool (*claim)(struct endpoint *endpoint, struct fault *fault);
     void (*release)(struct endpoint *endpoint);
 
     /* Calls opener_connected or opener_failed once. A transport with `cancel` does that later, from
@@ -57,12 +63,15 @@ struct transport {
 
 extern const struct transport tcp_transport, udp_transport, unix_transport, unixgram_transport,
     inherited_transport, inherited_datagram_transport, stdio_transport, command_transport,
-    echo_transport;
+    echo_transport, serial_transport, pty_transport;
 
 const struct transport *transport_of(const struct address *address);
 
 /* The one whose prefix the word starts with, or NULL. */
 const struct transport *transport_with_prefix(const char *word);
+
+/* For a `parse`: keeps the rest of the word as it is, and has the address print with its prefix. */
+bool transport_keep_path(struct address *address, const char *rest, struct fault *fault);
 
 /* For messages: its address, or a word such as "stdout". */
 struct address_name transport_name(const struct endpoint *endpoint, bool as_sink);

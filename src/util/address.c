@@ -24,7 +24,9 @@ struct address_name address_name(const struct address *address)
 
     if (address->protocol == PROTOCOL_TLS && address->starttls == NULL)
         text_add(&text, "tls://");
-    if (address->kind == ADDRESS_UNIX) {
+    if (address->prefix != NULL) {
+        text_add(&text, "%s%s", address->prefix, address->host);
+    } else if (address->kind == ADDRESS_UNIX) {
         text_add(&text, "%s:%s", datagram ? "unixgram" : "unix", address->host);
     } else if (address->kind == ADDRESS_DESCRIPTOR) {
         text_add(&text, "fd:%d", address->descriptor);

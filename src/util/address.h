@@ -17,6 +17,8 @@ enum address_kind {
     ADDRESS_STDIO,
     ADDRESS_COMMAND,
     ADDRESS_ECHO,
+    ADDRESS_SERIAL,
+    ADDRESS_PTY,
 };
 
 enum protocol { PROTOCOL_STREAM, PROTOCOL_TLS, PROTOCOL_DATAGRAM };
@@ -27,6 +29,7 @@ struct address {
     uint16_t port;
     uint16_t last_port; /* past port only in a check's range */
     int descriptor;
+    const char *prefix; /* if not NULL, its name is this and `host`, as they were written */
     char host[ADDRESS_HOST_SIZE]; /* or a Unix socket's path; empty for every interface */
     struct url url;               /* points into the word */
     const struct starttls_dialogue *starttls; /* what comes in clear before TLS; or NULL */
