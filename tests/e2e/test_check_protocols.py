@@ -52,9 +52,8 @@ class EveryProtocol(ScriptCase):
 
     def test_an_echo_is_no_service(self):
         target = self.serve(net.echo).target
-        schemes = [scheme for scheme in READY if scheme != "ssh"]  # Its two sides say the same.
-        _, results = self.results("-w", "200ms", *(f"{scheme}://{target}" for scheme in schemes))
-        self.assertEqual([result["ok"] for result in results], [False] * len(schemes))
+        _, results = self.results("-w", "200ms", *(f"{scheme}://{target}" for scheme in READY))
+        self.assertEqual([result["ok"] for result in results], [False] * len(READY))
 
     def test_a_greeting_has_64_kib_at_most(self):
         line = b"220-" + b"x" * 1018 + b"\r\n"
