@@ -15,10 +15,12 @@ from pathlib import Path
 
 from .build import missing_peer, need_program, run_tool
 from .certs import Identity, identity
-from .net import LOOPBACK
-from .peers import start_server
+from .net import LOOPBACK, accepts
 
 Service = collections.namedtuple("Service", "process port target")
+
+# RabbitMQ takes four seconds of a core, which it may have to share with many tests.
+START_SECONDS = 75
 
 # Debian's Python modules are not seen by any other python3 on the PATH.
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -33,8 +35,10 @@ servers.FTPServer((host, int(port)), handler).serve_forever()
 """
 
 
-def _start(case, port, *argv, **options):
-    return Service(start_server(case, port, *argv, **options), port, f"{LOOPBACK}:{port}")
+def _start(case, port, program, *args, **options):
+    process = case.spawn(need_program(program), *args, **options)
+    process.wait_for(lambda: accepts(port), f"a listener on {port}", START_SECONDS)
+    return Service(process, port, f"{LOOPBACK}:{port}")
 
 
 def _packaged(pattern):
