@@ -203,8 +203,9 @@ def dovecot(case):
         {login("imap", port)}
         {login("pop3", port + 2)}
     """)
-    return _kill_at_end(case, _start(case, port + 3, "dovecot", "-F", "-c", config,
-                                     **home.options)._replace(port=port, target=None))
+    server = _kill_at_end(case, _start(case, port, "dovecot", "-F", "-c", config, **home.options))
+    server.process.wait_for(lambda: all(map(accepts, range(port, port + 4))), "all listeners")
+    return server
 
 
 def smtp(case, tls=False):
