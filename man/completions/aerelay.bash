@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --numeric --port --source
+    --raw --pty
     --half-close --quit-after --keep-open --no-stdin --await-input --crlf --line-delay
     --lines --recv-limit --timeout --connect-timeout --idle-timeout --max-time
     --keepalive --send --expect --wait --interval --any --closed --hold --min-validity

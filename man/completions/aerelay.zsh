@@ -32,6 +32,8 @@ _arguments -s \
   {-q+,--quit-after=}'[as -N, then quit after T of silence]:duration: ' \
   {-k,--keep-open}'[take the next client after this one]' \
   {-d,--no-stdin}'[don'\''t read stdin]' \
+  --raw'[make the terminal raw, until Ctrl-\]]' \
+  --pty'[run the command on a terminal]' \
   --await-input'[wait for stdin even after the peer'\''s EOF]' \
   {-C,--crlf}'[send line ends as CR LF]' \
   {-i+,--line-delay=}'[pause for T between the lines sent]:duration: ' \

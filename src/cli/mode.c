@@ -73,7 +73,7 @@ static struct end_policy policy_for_serving(enum mode mode, const struct rule *r
 
 static bool quits_at_once(const struct rule_options *options)
 {
-    return options->timeout == 0 || options->quit_after == 0;
+    return options->timeout == 0 || options->quit_after == 0 || options->raw;
 }
 
 static usec choose_quit_after(enum mode mode, const struct rule *rule)
@@ -119,8 +119,8 @@ static struct end_policy policy_for_stdio(enum mode mode, const struct rule *rul
         .silence_limit = silence_limit,
         .quit_after = quit_after,
         .quits_at_once = quits_at_once(options),
-        .awaits_input = options->await_input ||
-                        (mode == MODE_CONNECT && (options->half_close || quit_after != FOREVER)),
+        .awaits_input = options->await_input || (mode == MODE_CONNECT && !options->raw &&
+                                                 (options->half_close || quit_after != FOREVER)),
         .serves_in_turn = options->keep_open,
         .hints = stdin_eof == PUMP_EOF_KEEP && silence_limit == FOREVER};
 }

@@ -6,10 +6,11 @@ struct pair {
 };
 
 static const struct pair conflicts[] = {
-    {"ipv4", "ipv6"},     {"udp", "tls"},     {"insecure", "pin"},
-    {"insecure", "ca"},   {"pin", "ca"},      {"closed", "send"},
-    {"closed", "expect"}, {"closed", "hold"}, {"closed", "min-validity"},
-    {"repeat", "wait"},   {"repeat", "any"},
+    {"ipv4", "ipv6"},   {"raw", "no-stdin"},        {"raw", "keep-open"},
+    {"udp", "tls"},     {"insecure", "pin"},        {"insecure", "ca"},
+    {"pin", "ca"},      {"closed", "send"},         {"closed", "expect"},
+    {"closed", "hold"}, {"closed", "min-validity"}, {"repeat", "wait"},
+    {"repeat", "any"},
 };
 
 /* The first needs the second. */

@@ -39,11 +39,13 @@ struct rule_options {
     bool crlf;
     bool lines;
     bool progress;
+    bool raw;
     /* Echo, relay and exec. */
     int64_t max_conns;
     enum balance balance;
     enum proxy_version send_proxy;
     bool accept_proxy;
+    bool on_pty;
     /* Checks. */
     const char *statuses; /* or NULL */
     struct word_list headers;

@@ -1,14 +1,18 @@
 /* A command as a transport. Its stdin and stdout are pipes, since /dev/stdin can't be opened on a
  * socket. A pipe has no reset, so the exit status stands for one in the output, and a signal in
- * the input. */
+ * the input. With --pty, two descriptors of a pty's master take the place of the pipes. */
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "transport/opener.h"
 #include "util/child.h"
 #include "util/fd.h"
+#include "util/terminal.h"
 
 /* From the end of stdout to the exit. A command that runs on has half-closed. */
 #define EXIT_PATIENCE SECOND
@@ -24,6 +28,8 @@ struct command {
     struct child child;
     bool is_failure_told;
     bool is_terminated;
+    bool is_on_terminal;
+    bool is_in_line; /* the terminal has a part of a line */
 };
 
 struct command_output {
@@ -71,8 +77,12 @@ static void pipe_close(struct stream *stream, bool abort)
 static struct io_result output_read(struct stream *stream, char *data, size_t size)
 {
     struct command_output *output = CONTAINER_OF(stream, struct command_output, stream);
-    const struct io_result result = stream_after_read(stream, read(stream->fd, data, size));
+    const ssize_t got = read(stream->fd, data, size);
+    /* That is how Linux says that nobody has the terminal open any more. */
+    const struct io_result result = stream_after_read(stream, got < 0 && errno == EIO ? 0 : got);
 
+    if (result.state == IO_EOF && output->command->is_on_terminal)
+        output->command->input.reader_left = true;
     if (result.state != IO_EOF || output->ended_at == FOREVER)
         return result;
     if (output->ended_at == 0)
@@ -106,6 +116,35 @@ static struct io_result input_shutdown(struct stream *stream)
     return io_moved(0);
 }
 
+/* A terminal that nobody has open fills up, and then stays ready for ever. */
+static struct io_result terminal_write(struct stream *stream, const char *data, size_t size)
+{
+    const ssize_t written = write(stream->fd, data, size);
+    const int error = errno;
+
+    if (written < 0 && (error == EIO || (fd_poll(stream->fd, POLLOUT, 0) & POLLHUP) != 0))
+        return io_moved(size);
+    if (written > 0)
+        command_of(stream)->is_in_line = data[written - 1] != '\n' && data[written - 1] != '\r';
+    errno = error;
+    return stream_after_write(stream, written);
+}
+
+/* Within a line, the first Ctrl-D only hands the line over. */
+static struct io_result terminal_shutdown(struct stream *stream)
+{
+    struct command *command = command_of(stream);
+
+    for (;;) {
+        const bool is_last = !command->is_in_line;
+        const struct io_result result = terminal_write(stream, "\4", 1);
+
+        command->is_in_line = !is_last && result.state != IO_DONE;
+        if (is_last || result.state != IO_DONE)
+            return result;
+    }
+}
+
 static bool group_exists(struct command *command)
 {
     return !child_has_exited(&command->child) || kill(-command->child.pid, 0) == 0;
@@ -124,7 +163,7 @@ static struct io_result end_group(struct command *command, bool is_exiting, usec
         return io_moved(0);
     }
     if (terminate_in <= 0 && !command->is_terminated) {
-        kill(-command->child.pid, SIGTERM);
+        kill(-command->child.pid, command->is_on_terminal ? SIGHUP : SIGTERM);
         command->is_terminated = true;
     }
     if (is_exiting && command->input.fd < 0)
@@ -177,9 +216,64 @@ static void *open_pipe(size_t size, const struct stream_ops *ops, int *their_end
     return stream;
 }
 
-/* Returns 0 or an errno. */
-static int start(struct child *child, const struct handshake *handshake, const int their_ends[2])
+static const struct stream_ops output_ops = {
+    .read = output_read, .explain = output_explain, .close = pipe_close};
+
+#define INPUT_OPS .finish = input_finish, .explain = input_explain, .close = input_close
+
+/* What a command is started with. After a failure, some of it may be there. */
+struct plumbing {
+    struct command *command;
+    struct command_output *output;
+    int their_ends[2];
+};
+
+static bool open_pipes(struct plumbing *plumbing)
 {
+    static const struct stream_ops ops = {INPUT_OPS, .write = input_write,
+                                          .shutdown = input_shutdown};
+
+    plumbing->command = open_pipe(sizeof *plumbing->command, &ops, &plumbing->their_ends[0]);
+    if (plumbing->command != NULL)
+        plumbing->output =
+            open_pipe(sizeof *plumbing->output, &output_ops, &plumbing->their_ends[1]);
+    return plumbing->output != NULL;
+}
+
+/* Takes over the descriptor, which may be -1. */
+static void *open_master(size_t size, const struct stream_ops *ops, int fd, unsigned abilities)
+{
+    void *stream = fd >= 0 ? stream_new(size, ops, fd, abilities) : NULL;
+
+    if (stream == NULL)
+        fd_close(&fd);
+    return stream;
+}
+
+static bool open_terminal(struct plumbing *plumbing)
+{
+    static const struct stream_ops ops = {INPUT_OPS, .write = terminal_write,
+                                          .shutdown = terminal_shutdown};
+    struct pty_pair pair;
+
+    if (!terminal_open_pty(&pair))
+        return false;
+    plumbing->their_ends[0] = pair.slave;
+    ioctl(pair.slave, TIOCSWINSZ, &(struct winsize){.ws_row = 24, .ws_col = 80});
+    plumbing->command = open_master(sizeof *plumbing->command, &ops, pair.master, 0);
+    if (plumbing->command == NULL)
+        return false;
+    plumbing->command->is_on_terminal = true;
+    plumbing->output = open_master(sizeof *plumbing->output, &output_ops,
+                                   fcntl(pair.master, F_DUPFD_CLOEXEC, 0), STREAM_DISCARDS);
+    return plumbing->output != NULL;
+}
+
+/* Returns 0 or an errno. */
+static int start(const struct plumbing *plumbing, const struct handshake *handshake)
+{
+    struct child *child = &plumbing->command->child;
+    const int *their_ends = plumbing->their_ends;
     const union ip *peer = &handshake->client.source;
     char address[sizeof "AERELAY_PEER_ADDR=" + sizeof(struct ip_name)];
     char port[sizeof "AERELAY_PEER_PORT=65535"];
@@ -188,28 +282,24 @@ static int start(struct child *child, const struct handshake *handshake, const i
     snprintf(address, sizeof address, "AERELAY_PEER_ADDR=%s",
              ip_is_set(peer) ? ip_host(peer).text : "");
     snprintf(port, sizeof port, "AERELAY_PEER_PORT=%.0u", ip_port(peer));
+    if (plumbing->command->is_on_terminal)
+        return child_start_on_terminal(child, handshake->endpoint->command, variables,
+                                       their_ends[0]);
     return child_start(child, handshake->endpoint->command, variables, their_ends[0],
                        their_ends[1]);
 }
 
 static void command_open(struct opener *opener)
 {
-    static const struct stream_ops input_ops = {.write = input_write,
-                                                .shutdown = input_shutdown,
-                                                .finish = input_finish,
-                                                .explain = input_explain,
-                                                .close = input_close};
-    static const struct stream_ops output_ops = {
-        .read = output_read, .explain = output_explain, .close = pipe_close};
-    int their_ends[2] = {-1, -1};
-    struct command *command = open_pipe(sizeof *command, &input_ops, &their_ends[0]);
-    struct command_output *output =
-        command != NULL ? open_pipe(sizeof *output, &output_ops, &their_ends[1]) : NULL;
-    const int error =
-        output != NULL ? start(&command->child, &opener->handshake, their_ends) : errno;
+    struct plumbing plumbing = {.their_ends = {-1, -1}};
+    const bool is_plumbed = opener->handshake.endpoint->options->on_pty ? open_terminal(&plumbing)
+                                                                        : open_pipes(&plumbing);
+    const int error = is_plumbed ? start(&plumbing, &opener->handshake) : errno;
+    struct command *command = plumbing.command;
+    struct command_output *output = plumbing.output;
 
-    fd_close(&their_ends[0]);
-    fd_close(&their_ends[1]);
+    fd_close(&plumbing.their_ends[0]);
+    fd_close(&plumbing.their_ends[1]);
     if (output != NULL && error == 0) {
         output->command = command;
         opener_connected(opener, &output->stream, &command->input);

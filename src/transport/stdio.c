@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "layer/lines.h"
+#include "layer/raw.h"
 #include "transport/opener.h"
 #include "transport/stdio_stream.h"
 #include "util/fd.h"
@@ -49,7 +50,7 @@ static bool add_layers(struct stream **source, const struct rule_options *option
     /* Any delay makes each line a read of its own, which --rate can then hold back. */
     const usec delay = usec_max(options->line_delay, options->rate != UNSET);
 
-    return (!options->crlf || lines_wrap_crlf(source)) &&
+    return (!options->raw || raw_wrap(source)) && (!options->crlf || lines_wrap_crlf(source)) &&
            ((options->line_delay <= 0 && !options->lines) ||
             lines_wrap(source, delay, options->lines)) &&
            stream_push_back(*source, options->send);
@@ -82,6 +83,8 @@ static void stdio_open(struct opener *opener)
 
 static bool stdio_prepare(struct endpoint *endpoint, struct fault *fault)
 {
+    if (endpoint->options->raw && !isatty(STDIN_FILENO))
+        return FAIL_USAGE(fault, "--raw needs a terminal on stdin");
     endpoint->state = calloc(1, sizeof(struct stdio));
     return endpoint->state != NULL || FAIL_MEMORY(fault);
 }

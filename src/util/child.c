@@ -6,8 +6,11 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "util/fd.h"
 
 #include "util/fd.h"
 
@@ -101,17 +104,85 @@ static int spawn(pid_t *pid, char *const command[], char *const variables[], int
     return error;
 }
 
-int child_start(struct child *child, char *const command[], char *const variables[], int input,
-                int output)
+/* The lock is held from here to end_start, so that no exit is reaped before its child is listed. */
+static void begin_start(struct child *child)
 {
     *child = (struct child){.pid = -1};
     list_init(&child->node);
     pthread_mutex_lock(&lock);
-    const int error = spawn(&child->pid, command, variables, input, output);
+}
+
+static int end_start(struct child *child, int error)
+{
     if (error == 0)
         list_append(&running, &child->node);
     pthread_mutex_unlock(&lock);
     return error;
+}
+
+int child_start(struct child *child, char *const command[], char *const variables[], int input,
+                int output)
+{
+    begin_start(child);
+    return end_start(child, spawn(&child->pid, command, variables, input, output));
+}
+
+/* In the new process. Returns only after a failure. The terminal's keys must work even if we were
+ * started in the background, with their signals ignored. */
+static void become_on_terminal(char *const command[], char **environment, int terminal)
+{
+    static const int restored[] = {SIGPIPE, SIGXFSZ, SIGHUP, SIGINT, SIGQUIT, SIGTSTP};
+    sigset_t none;
+
+    for (size_t i = 0; i < COUNT(restored); i++)
+        signal(restored[i], SIG_DFL);
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    if (setsid() < 0 || ioctl(terminal, TIOCSCTTY, 0) != 0)
+        return;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (dup2(terminal, fd) < 0)
+            return;
+    }
+    environ = environment;
+    execvp(command[0], command);
+}
+
+/* posix_spawn has no portable way to give a controlling terminal. The pipe carries the errno of a
+ * failure, and an exec closes it. Returns 0 or an errno. */
+static int fork_on_terminal(pid_t *pid, char *const command[], char **environment, int terminal)
+{
+    int report[2] = {-1, -1};
+    int error = 0;
+
+    if (!fd_pipe(report))
+        return errno;
+    *pid = fork();
+    if (*pid == 0) {
+        become_on_terminal(command, environment, terminal);
+        error = errno;
+        _exit(write(report[1], &error, sizeof error) < 0);
+    }
+    if (*pid < 0)
+        error = errno;
+    fd_close(&report[1]);
+    while (read(report[0], &error, sizeof error) < 0 && errno == EINTR)
+        continue;
+    fd_close(&report[0]);
+    return error;
+}
+
+int child_start_on_terminal(struct child *child, char *const command[], char *const variables[],
+                            int terminal)
+{
+    char **environment = make_environment(variables);
+
+    begin_start(child);
+    const int error = environment != NULL
+                          ? fork_on_terminal(&child->pid, command, environment, terminal)
+                          : ENOMEM;
+    free(environment);
+    return end_start(child, error);
 }
 
 /* The youngest is the likeliest to have exited. */

@@ -19,6 +19,11 @@ struct child {
 int child_start(struct child *child, char *const command[], char *const variables[], int input,
                 int output);
 
+/* The same in a session of its own, with the terminal as stdin, stdout, stderr and controlling
+ * terminal. */
+int child_start_on_terminal(struct child *child, char *const command[], char *const variables[],
+                            int terminal);
+
 /* Once this is true, `status` is set. */
 bool child_has_exited(struct child *child);
 
