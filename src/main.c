@@ -18,8 +18,8 @@ static int report(struct log *log, const struct fault *fault)
 
     snprintf(fields, sizeof fields, ",\"status\":%d", status);
     if (status != 0 && fault->text[0] != '\0')
-        log_write(log, (struct log_entry){"error", LOG_PREFIXED | LOG_WAITS, fields}, "%s",
-                  fault->text);
+        log_about(log, log_blamed(log),
+                  (struct log_entry){"error", LOG_PREFIXED | LOG_WAITS, fields}, "%s", fault->text);
     log_close(log);
     return status;
 }

@@ -11,7 +11,8 @@ _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --n
     --client-ca --psk --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
     --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast
     --recv-buffer --send-buffer --tos --verbose --quiet --json --stats --progress
-    --hexdump --drain --workers --busy-poll --user --dry-run --help --version'
+    --hexdump --textdump --pcap --timestamps
+    --drain --workers --busy-poll --user --dry-run --help --version'
 
 _aerelay()
 {
@@ -20,7 +21,7 @@ _aerelay()
         [[ $previous == -- ]] && from=(-c) || from=(-f)
     else
         case $previous in
-        --config | --ca | --cert | --key | --client-ca | --client-cert | --client-key | --psk) from=(-f) ;;
+        --config | --pcap | --ca | --cert | --key | --client-ca | --client-cert | --client-key | --psk) from=(-f) ;;
         --user) from=(-u) ;;
         --balance) from=(-W 'failover round-robin') ;;
         --send-proxy) from=(-W 'v1 v2') ;;

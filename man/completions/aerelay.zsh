@@ -88,7 +88,10 @@ _arguments -s \
   --json'[stats, events and results as JSON Lines]' \
   --stats='[totals and rates every T, and at exit]:duration: ' \
   --progress'[a bar with rate and time left]' \
-  --hexdump'[show both directions on stderr]' \
+  --hexdump'[show both directions on stderr, in hex]' \
+  --textdump'[show both directions on stderr, as text]' \
+  --pcap='[capture the traffic, without TLS, for Wireshark]:file:_files' \
+  --timestamps'[start each line of text with the time]' \
   --drain='[on SIGTERM, let clients finish for T (5s)]:duration: ' \
   --workers='[threads that serve clients (1)]:number or auto: ' \
   --busy-poll='[spin for T before sleeping]:duration: ' \

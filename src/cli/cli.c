@@ -48,6 +48,7 @@ static bool parse_rule(struct cli *cli, struct rule *rule, struct fault *fault)
     if (is_in_file && !mode_serves(scan.mode))
         return FAIL_USAGE(fault, "'%s' needs echo, relay or exec after it",
                           address_name(&rule->left.address).text);
+    rule->options.tap.pcap = cli->server.pcap != NULL;
     if (!cli->has_loaded) {
         cli->server.job = mode_job(scan.mode);
         cli->command = scan.mode == MODE_CHECK ? rule->command : NULL;

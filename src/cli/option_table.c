@@ -111,9 +111,12 @@ const struct option_spec option_specs[] = {
     {"verbose", 'v', FLAG(log.verbose), IN_ALL | FOR_PROCESS, "tell of each connection"},
     {"quiet", 0, FLAG(log.quiet), IN_ALL | FOR_PROCESS, "no start-up line"},
     {"json", 0, FLAG(log.json), IN_ALL | FOR_PROCESS, "stats, events and results as JSON Lines"},
+    {"timestamps", 0, FLAG(log.timestamps), IN_ALL | FOR_PROCESS, "start each line of text with the time"},
     {"stats", 0, "T", VALUE_DURATION, AT(server.stats), MILLISECOND, UNITS_DURATION_MAX, IN_ALL | FOR_PROCESS, "totals and rates every T, and at exit"},
     {"progress", 0, FLAG(rule.progress), IN_CONSOLE, "a bar with rate and time left"},
-    {"hexdump", 0, FLAG(rule.tap.hexdump), IN_ALL, "show both directions on stderr"},
+    {"hexdump", 0, FLAG(rule.tap.hexdump), IN_ALL, "show both directions on stderr, in hex"},
+    {"textdump", 0, FLAG(rule.tap.textdump), IN_ALL, "show both directions on stderr, as text"},
+    {"pcap", 0, WORD("FILE", server.pcap), IN_ALL | FOR_PROCESS, "capture the traffic, without TLS, for Wireshark"},
 
     HEADING("The whole process"),
     {"drain", 0, "T", VALUE_DEADLINE, AT(server.drain), 0, FOREVER, IN_SERVING | FOR_PROCESS, "on SIGTERM, let clients finish for T (5s)"},

@@ -80,7 +80,7 @@ struct option_spec {
     const char *help;
 };
 
-enum { OPTION_SPECS_MAX = 96 };
+enum { OPTION_SPECS_MAX = 128 };
 
 /* Ends in an entry without help. */
 extern const struct option_spec option_specs[];

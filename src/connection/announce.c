@@ -68,15 +68,16 @@ void announce_pin(struct log *log, const struct rule *rule)
               "Throwaway certificate; connect with --pin %s", pin);
 }
 
-void announce_client(struct log *log, const struct listener *listener, const union ip *peer)
+void announce_client(struct log *log, const struct listener *listener, struct log_subject client)
 {
     char line[LINE_SIZE];
     struct text text = text_on(line, sizeof line);
 
     if (!log->options.verbose)
         return;
-    nc_add_place(&text, listener, peer);
-    log_write(log, (struct log_entry){.event = "accepted"}, "Connection received on %s", line);
+    nc_add_place(&text, listener, &client.peer);
+    log_about(log, &client, (struct log_entry){.event = "accepted"}, "Connection received on %s",
+              line);
 }
 
 void announce_add_success(struct text *text, const struct opener *opener)
@@ -88,7 +89,7 @@ void announce_add_success(struct text *text, const struct opener *opener)
                    endpoint->options->net.numeric);
 }
 
-void announce_opened(const struct opener *opener)
+void announce_opened(const struct opener *opener, struct log_subject subject)
 {
     const struct endpoint *endpoint = opener->handshake.endpoint;
     struct log *log = opener->handshake.loop->log;
@@ -97,12 +98,12 @@ void announce_opened(const struct opener *opener)
 
     if (log->options.verbose && endpoint->is_left && !endpoint->listens) {
         announce_add_success(&text, opener);
-        log_write(log, (struct log_entry){.event = "connected"}, "%s", line);
+        log_about(log, &subject, (struct log_entry){.event = "connected"}, "%s", line);
     }
     if (log->options.verbose && endpoint->tls != NULL) {
         text = text_on(line, sizeof line);
         tls_describe(opener->handshake.stream, &text);
-        log_write(log, (struct log_entry){.event = "tls"}, "%s", line);
+        log_about(log, &subject, (struct log_entry){.event = "tls"}, "%s", line);
     }
 }
 

@@ -11,8 +11,8 @@ void announce_listener(struct log *log, const struct rule *rule, const struct li
 void announce_pin(struct log *log, const struct rule *rule);
 
 /* With -v. */
-void announce_client(struct log *log, const struct listener *listener, const union ip *peer);
-void announce_opened(const struct opener *opener);
+void announce_client(struct log *log, const struct listener *listener, struct log_subject client);
+void announce_opened(const struct opener *opener, struct log_subject subject);
 
 /* "Connection to ... succeeded!", for a dial that did. */
 void announce_add_success(struct text *text, const struct opener *opener);

@@ -17,6 +17,21 @@ struct address_name connection_peer_name(const struct connection *connection)
     return name;
 }
 
+void connection_notice(const struct connection *connection, const char *event, const char *format,
+                       ...)
+{
+    const struct log_subject subject = connection_subject(connection);
+    char message[LOG_LINE_MAX / 2];
+    struct text text = text_on(message, sizeof message);
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_add_list(&text, format, arguments);
+    va_end(arguments);
+    log_about(connection_log(connection), &subject, (struct log_entry){event, LOG_PREFIXED, NULL},
+              "%s", message);
+}
+
 /* Closing. */
 
 static void release(struct connection *connection)
@@ -172,11 +187,13 @@ bool connection_start(struct worker *worker, struct rule *rule, struct connectio
         calloc(1, sizeof *connection + rule->end_policy.may_leave * sizeof(struct leaving));
 
     if (connection != NULL) {
-        *connection = (struct connection){.worker = worker,
-                                          .rule = rule_retain(rule),
-                                          .owner = owner,
-                                          .started = clock_now(),
-                                          .peer = client.peer};
+        *connection =
+            (struct connection){.worker = worker,
+                                .rule = rule_retain(rule),
+                                .owner = owner,
+                                .id = client.id != 0 ? client.id : log_new_id(worker->loop.log),
+                                .started = clock_now(),
+                                .peer = client.peer};
         list_init(&connection->node);
         worker->load++;
         if (opening_start(connection, client.stream))

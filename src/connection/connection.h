@@ -63,6 +63,7 @@ struct connection {
     struct rule *rule;
     struct connection_owner *owner;
     const struct endpoint *target; /* NULL until one is tried */
+    uint64_t id;
     usec started;
     union ip peer;
     enum connection_state state : 8;
@@ -92,6 +93,16 @@ static inline struct log *connection_log(const struct connection *connection)
 {
     return connection->worker->loop.log;
 }
+
+static inline struct log_subject connection_subject(const struct connection *connection)
+{
+    return (struct log_subject){connection->id, connection->owner->stats.name.text,
+                                connection->peer};
+}
+
+/* A line that is about the connection. The message may hold anything. */
+void connection_notice(const struct connection *connection, const char *event, const char *format,
+                       ...) PRINTF_LIKE(3);
 
 static inline struct counters *connection_counters(const struct connection *connection)
 {

@@ -17,11 +17,20 @@ bool datagram_tap_holds(struct datagram_tap *tap, const struct tap_options *opti
     return delay > 0;
 }
 
-void datagram_tap_show(struct datagram_tap *tap, const struct tap_options *options,
+void datagram_tap_show(struct datagram_tap *tap, struct datagram_tap_source source,
                        enum tap_direction direction, const struct datagram *list)
 {
-    for (; list != NULL && tap_is_wanted(options); list = list->next) {
-        struct tap one = {tap->log, options, ip_host_and_port(&list->route->peer.ip), {0}};
+    for (; list != NULL && tap_is_wanted(source.options); list = list->next) {
+        const struct datagram_route *route = source.route != NULL ? source.route : list->route;
+        struct tap one = {.log = tap->log,
+                          .options = source.options,
+                          .subject = {source.id, source.rule, route->peer.ip},
+                          .is_one_of_many = true,
+                          .is_datagram = true,
+                          .our_side = PACKET_SERVER,
+                          .link =
+                              packet_link(route->peer.ip,
+                                          datagram_route_destination(route, source.fd), source.id)};
 
         tap_data(&one, &tap->gates[direction], direction, (struct bytes){list->data, list->size});
     }

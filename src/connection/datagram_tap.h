@@ -17,8 +17,16 @@ void datagram_tap_init(struct datagram_tap *tap, struct loop *loop, void (*resum
 bool datagram_tap_holds(struct datagram_tap *tap, const struct tap_options *options,
                         enum tap_direction direction);
 
-/* For a list whose routes are set. */
-void datagram_tap_show(struct datagram_tap *tap, const struct tap_options *options,
+/* Whose datagrams they are. */
+struct datagram_tap_source {
+    const struct tap_options *options;
+    const char *rule;
+    uint64_t id;                        /* of the flow, or 0 */
+    const struct datagram_route *route; /* NULL where each datagram has its own */
+    int fd;                             /* the listener's socket */
+};
+
+void datagram_tap_show(struct datagram_tap *tap, struct datagram_tap_source source,
                        enum tap_direction direction, const struct datagram *list);
 
 #endif

@@ -38,7 +38,7 @@ void flow_end(struct flow *flow, const char *reason)
     if (loop_of(flow)->log->options.verbose)
         access_log_closed(loop_of(flow)->log,
                           &(struct access_log_entry){
-                              &flow->entry.route.peer.ip, address_name(&flow->target->address).text,
+                              flow_subject(flow), address_name(&flow->target->address).text,
                               flow->bytes_in, flow->bytes_out, flow->started, reason});
     flow_table_remove(&hub->table, &flow->entry);
     admission_leave(hub->admission, 1);
@@ -54,15 +54,26 @@ static void fail(struct flow *flow, const struct fault *fault)
 
     flow_hub_count(flow->hub, COUNTER_FAILED, 1);
     if (!log->options.verbose)
-        access_log_error(log, &flow->hub->stats->errors, &flow->entry.route.peer.ip, fault->text);
+        access_log_error(log, &flow->hub->stats->errors, flow_subject(flow), fault->text);
     flow_end(flow, fault->text);
 }
 
-size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t socket,
-                      struct datagram *list)
+static void show(struct flow *flow, enum tap_direction direction, const struct datagram *list)
 {
-    datagram_tap_show(&hub->tap, &rule->options.tap, TAP_SENT, list);
+    struct flow_hub *hub = flow->hub;
+
+    if (tap_is_wanted(&flow->rule->options.tap))
+        datagram_tap_show(
+            &hub->tap,
+            (struct datagram_tap_source){&flow->rule->options.tap, hub->stats->name.text, flow->id,
+                                         &flow->entry.route, hub->sockets[flow->entry.socket].fd},
+            direction, list);
+}
+
+size_t flow_hub_reply(struct flow_hub *hub, size_t socket, struct datagram *list)
+{
     size_t bytes = 0;
+
     while (list != NULL) {
         const struct datagram_outcome outcome = datagram_send(&hub->sockets[socket], list);
 
@@ -85,7 +96,8 @@ static int pass_replies(struct flow *flow)
     for (struct datagram *one = arrival.first; one != NULL; one = one->next)
         one->route = &flow->entry.route;
     flow->awaits_reply = false;
-    flow->bytes_out += flow_hub_reply(flow->hub, flow->rule, flow->entry.socket, arrival.first);
+    show(flow, TAP_SENT, arrival.first);
+    flow->bytes_out += flow_hub_reply(flow->hub, flow->entry.socket, arrival.first);
     flow_table_touch(&flow->hub->table, &flow->entry, clock_now());
     return 0;
 }
@@ -171,6 +183,7 @@ void flow_hub_resume(struct flow_hub *hub)
 
 void flow_forward(struct flow *flow, struct datagram *list)
 {
+    show(flow, TAP_RECEIVED, list);
     flow->awaits_reply = true;
     if (flow->setup == NULL && flow->queue.first == NULL)
         list = send_upstream(flow, list);
@@ -242,6 +255,7 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
                               .hub = hub,
                               .setup = setup,
                               .upstream.socket.fd = -1,
+                              .id = log_new_id(hub->worker->loop.log),
                               .started = now};
     if (flow == NULL || setup == NULL || !flow_table_add(&hub->table, &flow->entry)) {
         free(flow);

@@ -35,6 +35,7 @@ struct flow {
     struct datagram_queue queue;
     bool awaits_reply;
     int refusal; /* the errno that is about to end it, or 0 */
+    uint64_t id;
     usec started;
     uint64_t bytes_in;
     uint64_t bytes_out;
@@ -61,8 +62,12 @@ void flow_hub_resume(struct flow_hub *hub);
 
 /* Sends a list, whose routes are set, through one of the listener's sockets. That can't wait for
  * one client, so what it does not take is dropped. Returns the bytes sent. */
-size_t flow_hub_reply(struct flow_hub *hub, const struct rule *rule, size_t socket,
-                      struct datagram *list);
+size_t flow_hub_reply(struct flow_hub *hub, size_t socket, struct datagram *list);
+
+static inline struct log_subject flow_subject(const struct flow *flow)
+{
+    return (struct log_subject){flow->id, flow->hub->stats->name.text, flow->entry.route.peer.ip};
+}
 
 static inline void flow_hub_count(const struct flow_hub *hub, enum counter counter, size_t amount)
 {

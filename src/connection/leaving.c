@@ -132,19 +132,20 @@ static usec nearest_limit(const struct connection *connection)
 static void yield(struct connection *connection)
 {
     if (connection->bridge.out.bytes > 0)
-        log_notice(connection_log(connection), "yielded",
-                   "%s has closed its side; the rest of stdin goes to the next client "
-                   "(--await-input keeps to one)",
-                   connection_peer_name(connection).text);
+        connection_notice(connection, "yielded",
+                          "%s has closed its side; the rest of stdin goes to the next client "
+                          "(--await-input keeps to one)",
+                          connection_peer_name(connection).text);
     leave(connection, LEAVING_YIELDED);
 }
 
 static void hint(struct connection *connection)
 {
     connection->leaving->has_hinted = true;
-    log_notice(connection_log(connection), "waiting",
-               "stdin has ended; waiting for %s to close (-N sends it EOF, -w limits the wait)",
-               connection_peer_name(connection).text);
+    connection_notice(
+        connection, "waiting",
+        "stdin has ended; waiting for %s to close (-N sends it EOF, -w limits the wait)",
+        connection_peer_name(connection).text);
 }
 
 /* A run that is to quit at once doesn't stay for a talkative peer. */
@@ -224,9 +225,10 @@ static void tell_of_idle_input(const struct connection *connection)
     if (connection->bridge.in.source_ended && !policy_of(connection)->serves_in_turn &&
         stream_feeder(connection->bridge.out.source) == FEEDER_NOBODY && !log->options.quiet &&
         log_is_terminal(log))
-        log_notice(log, "idle_stdin",
-                   "%s has finished, and stdin has given nothing (--await-input waits for it)",
-                   connection_peer_name(connection).text);
+        connection_notice(
+            connection, "idle_stdin",
+            "%s has finished, and stdin has given nothing (--await-input waits for it)",
+            connection_peer_name(connection).text);
 }
 
 static void heed_ends(struct connection *connection)

@@ -30,7 +30,7 @@ static void on_right(struct failover *failover, bool is_last)
 
     connection->target = failover->target;
     if (opener->is_open) {
-        announce_opened(opener);
+        announce_opened(opener, connection_subject(connection));
         connection_bridge(connection, opening->left, source,
                           opener->sink != NULL ? opener->sink : source);
         free(opening);
@@ -70,8 +70,8 @@ static void on_left(struct opener *opener)
         fail(opening);
         return;
     }
-    announce_opened(opener);
     settle_identity(opening);
+    announce_opened(opener, connection_subject(connection));
     connection->state = CONNECTION_OPENING_RIGHT;
     failover_start(&opening->failover, opening->left, on_right);
 }
@@ -98,6 +98,8 @@ static void begin(struct task *task)
     failover_init(&opening->failover, connection->rule, &connection->worker->resolver,
                   connection_counters(connection));
     opener->handshake.client.source = connection->peer;
+    opener->handshake.id = connection->id;
+    opener->handshake.rule_name = connection->owner->stats.name.text;
     if (client == NULL)
         failover_dial_left(&opening->failover, on_left_dialled);
     else

@@ -86,7 +86,8 @@ static void remove_denied(struct udp_server *server, struct datagram_arrival *ar
             continue;
         }
         flow_hub_count(&server->hub, COUNTER_DENIED, 1);
-        access_log_denied(log_of(server), &server->hub.stats->errors, peer);
+        access_log_denied(log_of(server), &server->hub.stats->errors,
+                          (struct log_subject){0, server->hub.stats->name.text, *peer});
         arrival->bytes -= (*link)->size;
         *link = (*link)->next;
     }
@@ -123,7 +124,12 @@ static void echo(struct udp_server *server, size_t socket, struct datagram *list
         else
             *link = (*link)->next;
     }
-    flow_hub_reply(&server->hub, server->rule, socket, list);
+    const struct datagram_tap_source source = {.options = &server->rule->options.tap,
+                                               .rule = server->hub.stats->name.text,
+                                               .fd = server->hub.sockets[socket].fd};
+    datagram_tap_show(&server->hub.tap, source, TAP_RECEIVED, list);
+    datagram_tap_show(&server->hub.tap, source, TAP_SENT, list);
+    flow_hub_reply(&server->hub, socket, list);
 }
 
 static bool make_room(struct udp_server *server, usec now)
@@ -217,7 +223,6 @@ static void on_datagrams(aeEventLoop *ae, int fd, void *data, int mask)
     remove_denied(server, &arrival);
     flow_hub_count(hub, COUNTER_BYTES_IN, arrival.bytes);
     flow_hub_count(hub, COUNTER_DROPPED, arrival.dropped);
-    datagram_tap_show(&hub->tap, &server->rule->options.tap, TAP_RECEIVED, arrival.first);
     if (server->rule->targets[0].transport->reflects)
         echo(server, socket, arrival.first);
     else

@@ -2,6 +2,8 @@
 #ifndef IO_DATAGRAM_H
 #define IO_DATAGRAM_H
 
+#include <string.h>
+
 #include "io/loop.h"
 #include "util/ip.h"
 
@@ -61,6 +63,25 @@ struct datagram_arrival datagram_receive(struct loop *loop, struct datagram_sock
 
 /* Sends a list in order. A datagram that fails does not hold up the ones behind it. */
 struct datagram_outcome datagram_send(const struct datagram_socket *socket, struct datagram *first);
+
+/* The address that a datagram with this route was sent to, which came in on the socket fd. */
+static inline union ip datagram_route_destination(const struct datagram_route *route, int fd)
+{
+    const union ip bound = ip_of_socket(fd);
+    union ip destination = ip_is_set(&route->local) ? route->local : bound;
+
+    ip_set_port(&destination, ip_port(&bound));
+    return destination;
+}
+
+/* How much of a stream's bytes the next datagram takes. */
+static inline size_t datagram_cut(struct bytes input, bool one_per_line)
+{
+    const size_t size = size_min(input.size, DATAGRAM_SIZE_MAX);
+    const char *newline = one_per_line ? memchr(input.data, '\n', size) : NULL;
+
+    return newline != NULL ? (size_t)(newline - input.data) + 1 : size;
+}
 
 bool datagram_route_equal(const struct datagram_route *a, const struct datagram_route *b);
 

@@ -180,6 +180,14 @@ int stream_failure(struct stream *stream)
     return 0;
 }
 
+struct stream_ends stream_ends(const struct stream *stream)
+{
+    DESCEND(stream, ends);
+    if (stream->ops->ends != NULL)
+        return stream->ops->ends(stream);
+    return (struct stream_ends){ip_of_socket(stream->fd), ip_of_peer(stream->fd)};
+}
+
 void stream_explain(const struct stream *stream, int error, struct fault *fault)
 {
     for (; stream != NULL; stream = stream->inner) {

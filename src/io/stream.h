@@ -5,6 +5,7 @@
 
 #include "io/loop.h"
 #include "util/feeder.h"
+#include "util/ip.h"
 
 enum io_state {
     IO_DONE,
@@ -43,6 +44,12 @@ enum stream_end {
     STREAM_END_EXIT, /* an abort, and the process is about to exit */
 };
 
+/* Who is talking. An end that is no IP address is not set. */
+struct stream_ends {
+    union ip local;
+    union ip peer;
+};
+
 struct stream;
 
 /* An operation that is NULL is passed to the inner stream. The functions below give the contracts.
@@ -60,6 +67,7 @@ struct stream_ops {
     bool (*holds_input)(const struct stream *stream); /* in this layer alone */
     bool (*explain)(const struct stream *stream, int error, struct fault *fault);
     struct descriptors (*descriptors)(const struct stream *stream);
+    struct stream_ends (*ends)(const struct stream *stream);
     /* These two are asked of the outermost layer only: whether the next read would give a clean
      * EOF, and whether it must be a copy although the stream splices. */
     bool (*is_at_end)(struct stream *stream);
@@ -136,6 +144,9 @@ bool stream_holds_input(const struct stream *stream);
 
 /* For a socket: the error that ended it, EPIPE if a Unix peer has closed, or 0 while it lives. */
 int stream_failure(struct stream *stream);
+
+/* Those of its socket; where many senders share that, of the latest datagram. */
+struct stream_ends stream_ends(const struct stream *stream);
 
 /* Describes an error that this stream reported. */
 void stream_explain(const struct stream *stream, int error, struct fault *fault);

@@ -13,6 +13,8 @@ struct handshake {
     struct loop *loop;
     struct stream *stream;
     struct proxy_header client; /* who the connection is for, and the address that it dialled */
+    uint64_t id;                /* the connection's, for the log; 0 if there is none */
+    const char *rule_name;      /* likewise, or NULL */
     void *state;                /* the current layer's, zeroed */
     unsigned round;             /* how many of the current layer's rounds have begun */
     bool awaits_reply;          /* in this round */
@@ -26,7 +28,7 @@ struct handshake {
     size_t sent;
 };
 
-/* Sets all but the loop and the client. */
+/* Sets all but the loop, the client, the id and the rule's name. */
 void handshake_init(struct handshake *handshake, const struct endpoint *endpoint);
 
 /* Goes on as far as it can. IO_DONE once all layers are in place; IO_ERROR fills the fault. What

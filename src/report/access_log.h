@@ -3,11 +3,10 @@
 #define REPORT_ACCESS_LOG_H
 
 #include "report/log.h"
-#include "util/ip.h"
 
 /* One connection or flow that has ended. */
 struct access_log_entry {
-    const union ip *peer;
+    struct log_subject client;
     const char *target;
     uint64_t bytes_in;
     uint64_t bytes_out;
@@ -16,10 +15,10 @@ struct access_log_entry {
 };
 
 void access_log_closed(struct log *log, const struct access_log_entry *entry);
-void access_log_error(struct log *log, struct log_limit *limit, const union ip *peer,
+void access_log_error(struct log *log, struct log_limit *limit, struct log_subject client,
                       const char *cause);
 
 /* With -v, for a client that --allow or --deny shut out. */
-void access_log_denied(struct log *log, struct log_limit *limit, const union ip *peer);
+void access_log_denied(struct log *log, struct log_limit *limit, struct log_subject client);
 
 #endif

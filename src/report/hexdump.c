@@ -27,48 +27,44 @@ static void add_row(struct text *text, const char *data, size_t size)
     text_add(text, "|\n");
 }
 
-static void write_rows(struct log *log, const char *label, char arrow, uint64_t offset,
-                       struct bytes bytes)
+static void write_rows(const struct tap *tap, enum tap_direction direction, struct bytes bytes)
 {
     char buffer[LOG_LINE_MAX];
-    struct text text = text_on(buffer, sizeof buffer);
+    char start[ROW_TEXT_MAX / 2];
+    struct text text = text_on(start, sizeof start);
 
+    text_add(&text, "%s", log_timestamp(tap->log).text);
+    if (tap->is_one_of_many)
+        text_add(&text, "%s ", ip_host_and_port(&tap->subject.peer).text);
+    text = text_on(buffer, sizeof buffer);
     for (size_t at = 0; at < bytes.size; at += ROW_BYTES) {
-        text_add(&text, "%s%s%c %08" PRIx64, label, label[0] ? " " : "", arrow, offset + at);
+        text_add(&text, "%s%c %08" PRIx64, start, tap_arrow(direction),
+                 tap->offsets[direction] + at);
         add_row(&text, bytes.data + at, size_min(ROW_BYTES, bytes.size - at));
         if (text.length + ROW_TEXT_MAX > sizeof buffer || at + ROW_BYTES >= bytes.size) {
-            log_raw(log, &text);
+            log_raw(tap->log, &text);
             text = text_on(buffer, sizeof buffer);
         }
     }
 }
 
-static void write_events(struct log *log, const char *label, const char *direction, uint64_t offset,
-                         struct bytes bytes)
+static void write_events(const struct tap *tap, enum tap_direction direction, struct bytes bytes)
 {
     for (size_t at = 0; at < bytes.size; at += JSON_BYTES) {
         const size_t size = size_min(JSON_BYTES, bytes.size - at);
-        char buffer[2 * JSON_BYTES + ROW_TEXT_MAX];
-        struct text fields = text_on(buffer, sizeof buffer);
+        char buffer[2 * JSON_BYTES + 1];
+        struct text hex = text_on(buffer, sizeof buffer);
 
-        if (label[0] != '\0')
-            log_add_field(&fields, "peer", label);
-        log_add_field(&fields, "direction", direction);
-        text_add(&fields, ",\"offset\":%" PRIu64 ",\"hex\":\"", offset + at);
         for (size_t i = 0; i < size; i++)
-            add_hex(&fields, bytes.data[at + i]);
-        text_add(&fields, "\"");
-        log_write(log, (struct log_entry){"data", LOG_WAITS, buffer}, "%zu bytes", size);
+            add_hex(&hex, bytes.data[at + i]);
+        tap_write_event(tap, direction, (struct tap_piece){at, size, "hex", buffer});
     }
 }
 
 void hexdump_write(const struct tap *tap, enum tap_direction direction, struct bytes bytes)
 {
-    const uint64_t offset = tap->offsets[direction];
-
     if (tap->log->options.json)
-        write_events(tap->log, tap->label.text, direction == TAP_SENT ? "out" : "in", offset,
-                     bytes);
+        write_events(tap, direction, bytes);
     else
-        write_rows(tap->log, tap->label.text, direction == TAP_SENT ? '>' : '<', offset, bytes);
+        write_rows(tap, direction, bytes);
 }

@@ -1,5 +1,6 @@
 #include "report/log.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -54,17 +55,36 @@ static void erase_status(struct log *log, bool waits)
         log->shows_status = !emit(log, ERASE_LINE, strlen(ERASE_LINE), waits);
 }
 
-static bool emit_entry(struct log *log, struct log_entry entry, const char *message)
+struct phrase log_timestamp(const struct log *log)
+{
+    struct phrase phrase;
+    struct text text = text_on(phrase.text, sizeof phrase.text);
+    const usec now = clock_read(CLOCK_REALTIME);
+    struct tm parts;
+
+    if (log->options.timestamps && gmtime_r(&(time_t){now / SECOND}, &parts) != NULL) {
+        text.length = strftime(text.data, text.capacity, "%Y-%m-%dT%H:%M:%S", &parts);
+        text_add(&text, ".%03dZ ", (int)(now % SECOND / MILLISECOND));
+    }
+    return phrase;
+}
+
+static bool emit_entry(struct log *log, const struct log_subject *subject, struct log_entry entry,
+                       const char *message)
 {
     char buffer[LOG_LINE_MAX];
     struct text line = text_on(buffer, sizeof buffer - 1);
 
     if (log->options.json) {
-        text_add(&line, "{\"event\":\"%s\",\"time\":%.3f%s", entry.event,
-                 usec_to_seconds(clock_read(CLOCK_REALTIME)), entry.fields ? entry.fields : "");
+        text_add(&line, "{\"event\":\"%s\",\"time\":%.3f", entry.event,
+                 usec_to_seconds(clock_read(CLOCK_REALTIME)));
+        if (subject != NULL)
+            log_add_subject(&line, subject);
+        text_add(&line, "%s", entry.fields != NULL ? entry.fields : "");
         log_add_field(&line, "message", message);
         text_add(&line, "}");
     } else {
+        text_add(&line, "%s", log_timestamp(log).text);
         if (entry.flags & LOG_PREFIXED)
             text_add(&line, "%s: ", log->program);
         text_add_printable(&line, message, strlen(message));
@@ -81,18 +101,13 @@ static void report_dropped(struct log *log, unsigned flags)
     if (log->dropped == 0)
         return;
     text_add(&text, "dropped %lu log lines while stderr was full", log->dropped);
-    if (emit_entry(log, (struct log_entry){"log_overflow", flags | LOG_PREFIXED, NULL}, message))
+    if (emit_entry(log, NULL, (struct log_entry){"log_overflow", flags | LOG_PREFIXED, NULL},
+                   message))
         log->dropped = 0;
 }
 
-static void write_locked(struct log *log, struct log_entry entry, const char *message)
-{
-    erase_status(log, entry.flags & LOG_WAITS);
-    report_dropped(log, entry.flags);
-    log->dropped += !emit_entry(log, entry, message);
-}
-
-void log_write(struct log *log, struct log_entry entry, const char *format, ...)
+void log_about(struct log *log, const struct log_subject *subject, struct log_entry entry,
+               const char *format, ...)
 {
     char message[LOG_LINE_MAX / 2];
     struct text text = text_on(message, sizeof message);
@@ -102,8 +117,18 @@ void log_write(struct log *log, struct log_entry entry, const char *format, ...)
     text_add_list(&text, format, arguments);
     va_end(arguments);
     pthread_mutex_lock(&log->lock);
-    write_locked(log, entry, message);
+    erase_status(log, entry.flags & LOG_WAITS);
+    report_dropped(log, entry.flags);
+    log->dropped += !emit_entry(log, subject, entry, message);
     pthread_mutex_unlock(&log->lock);
+}
+
+void log_blame(struct log *log, const struct log_subject *subject)
+{
+    struct text rule = text_on(log->blamed_rule.text, sizeof log->blamed_rule.text);
+
+    text_add(&rule, "%s", subject->rule);
+    log->blamed = (struct log_subject){subject->id, rule.data, subject->peer};
 }
 
 void log_flush_limit(struct log *log, struct log_limit *limit)
@@ -132,7 +157,8 @@ static bool limit_admits(struct log *log, struct log_limit *limit)
     return admitted;
 }
 
-void log_limited(struct log *log, struct log_limit *limit, const char *format, ...)
+void log_limited_about(struct log *log, struct log_limit *limit, const struct log_subject *subject,
+                       const char *format, ...)
 {
     char message[LOG_LINE_MAX / 2];
     struct text text = text_on(message, sizeof message);
@@ -144,7 +170,7 @@ void log_limited(struct log *log, struct log_limit *limit, const char *format, .
     va_start(arguments, format);
     text_add_list(&text, format, arguments);
     va_end(arguments);
-    log_notice(log, "error", "%s", message);
+    log_about(log, subject, (struct log_entry){"error", LOG_PREFIXED, NULL}, "%s", message);
 }
 
 void log_raw(struct log *log, const struct text *lines)
@@ -155,22 +181,12 @@ void log_raw(struct log *log, const struct text *lines)
     pthread_mutex_unlock(&log->lock);
 }
 
-static struct spool *shared_spool(struct log *log)
+struct spool *log_spool(struct log *log)
 {
     pthread_mutex_lock(&log->lock);
     struct spool *spool = spool_of(log);
     pthread_mutex_unlock(&log->lock);
     return spool;
-}
-
-uint64_t log_mark(struct log *log)
-{
-    return shared_spool(log)->added;
-}
-
-bool log_has_room(struct log *log, uint64_t mark)
-{
-    return spool_has_room(shared_spool(log), mark);
 }
 
 bool log_is_terminal(const struct log *log)
@@ -209,7 +225,15 @@ void log_add_field(struct text *fields, const char *name, const char *value)
     text_add_json(fields, value);
 }
 
-static bool is_patient(const struct log *log)
+void log_add_subject(struct text *fields, const struct log_subject *subject)
+{
+    if (subject->id != 0)
+        text_add(fields, ",\"id\":%" PRIu64, subject->id);
+    log_add_field(fields, "rule", subject->rule);
+    log_add_field(fields, "peer", ip_host_and_port(&subject->peer).text);
+}
+
+bool log_is_patient(const struct log *log)
 {
     return !*log->give_up && clock_now() < log->deadline;
 }
@@ -221,14 +245,14 @@ void log_drain(const struct log *log, struct spool *spool)
     while (spool_backlog(spool) > 0 && clock_now() < last_chance) {
         const bool has_advanced = spool_advance(spool, PATIENCE_MS * MILLISECOND);
 
-        if (!is_patient(log))
+        if (!log_is_patient(log))
             last_chance = has_advanced ? usec_min(last_chance, clock_now() + LAST_CHANCE) : 0;
     }
 }
 
 static void await_io_thread(const struct log *log, const struct stdio_fd *out)
 {
-    while (fd_poll(out->fd, POLLIN, PATIENCE_MS) == 0 && log->must_deliver && is_patient(log))
+    while (fd_poll(out->fd, POLLIN, PATIENCE_MS) == 0 && log->must_deliver && log_is_patient(log))
         continue;
 }
 

@@ -6,8 +6,10 @@
 #include <stdatomic.h>
 
 #include "report/spool.h"
+#include "util/address.h"
 #include "util/clock.h"
 #include "util/fault.h"
+#include "util/ip.h"
 #include "util/text.h"
 
 /* A pipe takes this much in one piece, so lines of several processes never mix. */
@@ -17,19 +19,31 @@ struct log_options {
     bool verbose;
     bool quiet;
     bool json;
+    bool timestamps;
+};
+
+/* The connection or flow that an event is about: three more fields of its JSON. */
+struct log_subject {
+    uint64_t id; /* 0 for a datagram that belongs to no flow */
+    const char *rule;
+    union ip peer;
 };
 
 struct log {
     struct log_options options;
     const char *program;
     const atomic_bool *give_up;
-    usec deadline;        /* once it has passed, nothing waits for a reader that has stalled */
+    usec deadline;           /* once it has passed, nothing waits for a reader that has stalled */
+    struct capture *capture; /* of --pcap, or NULL; set before any worker starts */
+    _Atomic uint64_t last_id;
     pthread_mutex_t lock; /* guards the rest, and every log_limit */
     struct spool spool;
     bool is_open;
     bool shows_status;
     bool must_deliver;
     unsigned long dropped;
+    struct log_subject blamed; /* its rule is NULL, or in blamed_rule */
+    struct address_name blamed_rule;
 };
 
 enum log_flag {
@@ -58,14 +72,34 @@ void log_init(struct log *log, const char *program, const atomic_bool *give_up);
 /* Delivers what is still on its way; without limit only after a LOG_WAITS line. */
 void log_close(struct log *log);
 
-/* The message may hold anything: it is escaped. */
-void log_write(struct log *log, struct log_entry entry, const char *format, ...) PRINTF_LIKE(3);
+/* For a new connection or flow. They count from 1. */
+static inline uint64_t log_new_id(struct log *log)
+{
+    return atomic_fetch_add_explicit(&log->last_id, 1, memory_order_relaxed) + 1;
+}
+
+/* The message may hold anything: it is escaped. The subject may be NULL. */
+void log_about(struct log *log, const struct log_subject *subject, struct log_entry entry,
+               const char *format, ...) PRINTF_LIKE(4);
+
+#define log_write(log, ...) log_about(log, NULL, __VA_ARGS__)
 
 #define log_notice(log, event, ...) \
     log_write(log, (struct log_entry){event, LOG_PREFIXED, NULL}, __VA_ARGS__)
 
 /* An error that the program survives. A few in a row are shown, the rest only counted. */
-void log_limited(struct log *log, struct log_limit *limit, const char *format, ...) PRINTF_LIKE(3);
+void log_limited_about(struct log *log, struct log_limit *limit, const struct log_subject *subject,
+                       const char *format, ...) PRINTF_LIKE(4);
+
+#define log_limited(log, limit, ...) log_limited_about(log, limit, NULL, __VA_ARGS__)
+
+/* Remembers the connection that the process is going to fail of, for its last line. */
+void log_blame(struct log *log, const struct log_subject *subject);
+
+static inline const struct log_subject *log_blamed(const struct log *log)
+{
+    return log->blamed.rule != NULL ? &log->blamed : NULL;
+}
 
 /* Reports what the limit has held back since its last line. */
 void log_flush_limit(struct log *log, struct log_limit *limit);
@@ -73,9 +107,14 @@ void log_flush_limit(struct log *log, struct log_limit *limit);
 /* Writes finished lines as they are. They are queued while stderr is full. */
 void log_raw(struct log *log, const struct text *lines);
 
-/* Keep a source of many queued lines within bounds, as spool_has_room describes. */
-uint64_t log_mark(struct log *log);
-bool log_has_room(struct log *log, uint64_t mark);
+/* What such a line starts with: the time and a space with --timestamps, and otherwise nothing. */
+struct phrase log_timestamp(const struct log *log);
+
+/* Its queue, to keep a source of many lines within bounds. */
+struct spool *log_spool(struct log *log);
+
+/* False once a signal or the deadline says that it is time to exit. */
+bool log_is_patient(const struct log *log);
 
 /* Waits until a spool is written out, or until it is time to give up on its reader. */
 void log_drain(const struct log *log, struct spool *spool);
@@ -89,5 +128,6 @@ void log_status(struct log *log, const char *status);
 
 /* Adds ,"name":"value" to JSON members. */
 void log_add_field(struct text *fields, const char *name, const char *value);
+void log_add_subject(struct text *fields, const struct log_subject *subject);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "report/log.h"
+#include "util/address.h"
 
 enum counter {
     COUNTER_ACCEPTED,
@@ -28,6 +29,7 @@ struct service_stats {
     struct counters *counters; /* one for each worker; the first is the main thread's */
     size_t worker_count;
     struct log_limit errors;
+    struct address_name name; /* of the rule, in logs and metrics; set before the first client */
 };
 
 struct totals {

@@ -22,13 +22,15 @@ static bool accept_client(struct acceptor *acceptor, int fd)
              ->accept((struct accept_request){listener, options, acceptor->loop, stats->counters},
                       fd, &client))
         return errno == ECONNABORTED;
+    client.id = log_new_id(acceptor->loop->log);
+    const struct log_subject subject = {client.id, stats->name.text, client.peer};
     if (access_permits(&options->access, &client.peer)) {
         counters_add(stats->counters, COUNTER_ACCEPTED, 1);
-        announce_client(acceptor->loop->log, listener, &client.peer);
+        announce_client(acceptor->loop->log, listener, subject);
         acceptor->hooks->on_client(acceptor, client);
     } else {
         counters_add(stats->counters, COUNTER_DENIED, 1);
-        access_log_denied(acceptor->loop->log, &stats->errors, &client.peer);
+        access_log_denied(acceptor->loop->log, &stats->errors, subject);
         stream_close(&client.stream, true);
     }
     return true;
@@ -105,10 +107,12 @@ bool acceptor_bind(struct acceptor *acceptor, const struct rule *rule, bool over
     const struct endpoint *left = &rule->left;
 
     acceptor->rule = rule;
-    return listener_open(
+    const bool is_bound = listener_open(
         &acceptor->listener, left->transport->listen,
         (struct listener_request){&left->address, left->own_hosts, &rule->options.net, overlaps},
         fault);
+    acceptor->stats->name = address_name(&acceptor->listener.address);
+    return is_bound;
 }
 
 void acceptor_take_queued(struct acceptor *acceptor)

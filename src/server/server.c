@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "connection/prepare.h"
+#include "report/capture.h"
 #include "server/job.h"
 #include "server/privileges.h"
 #include "server/signals.h"
@@ -94,6 +95,7 @@ static bool start(struct server *server)
         timer_start_deadline(&server->max_time, server->started + options->max_time - clock_now());
     return prepare_claims(job->rules, &job->fault) &&
            (job->ops->bind == NULL || job->ops->bind(job)) &&
+           (options->pcap == NULL || capture_open(job_log(job), options->pcap, &job->fault)) &&
            privileges_drop(options->user, &job->fault) && job->ops->start(job);
 }
 
@@ -110,6 +112,7 @@ static void run_job(struct server *server, struct fault *fault)
     timer_stop(&server->stats);
     timer_stop(&server->max_time);
     job->ops->stop(job);
+    capture_close(job_log(job));
     if (started && options->stats != UNSET)
         report(server);
     *fault = job->fault;

@@ -15,6 +15,7 @@ struct server_options {
     usec busy_poll;
     int64_t workers;
     const char *user;
+    const char *pcap;
     bool dry_run;
 };
 

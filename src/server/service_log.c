@@ -5,7 +5,7 @@
 void service_log_error(const struct connection *connection, const struct fault *fault)
 {
     access_log_error(connection_log(connection), &connection->owner->stats.errors,
-                     &connection->peer, fault->text);
+                     connection_subject(connection), fault->text);
 }
 
 static void log_closed(const struct connection *connection, const struct connection_result *result)
@@ -17,11 +17,11 @@ static void log_closed(const struct connection *connection, const struct connect
     const struct endpoint *target =
         connection->target != NULL ? connection->target : &connection->rule->targets[0];
 
-    access_log_closed(
-        connection_log(connection),
-        &(struct access_log_entry){&connection->peer, transport_name(target, false).text,
-                                   result->bytes_in, result->bytes_out, connection->started,
-                                   reason != NULL ? reason : result->fault.text});
+    access_log_closed(connection_log(connection),
+                      &(struct access_log_entry){
+                          connection_subject(connection), transport_name(target, false).text,
+                          result->bytes_in, result->bytes_out, connection->started,
+                          reason != NULL ? reason : result->fault.text});
 }
 
 /* A reset is an everyday event that the other side is told of. Other failures need the operator. */

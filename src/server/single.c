@@ -39,12 +39,19 @@ static void on_open(const struct connection *connection)
 }
 
 /* The first failure is the cause. */
-static void note_failure(struct single *single, const struct fault *fault, bool ends_run)
+static void note_failure(const struct connection *connection, const struct fault *fault,
+                         bool ends_run)
 {
-    if (!ends_run)
-        log_limited(job_log(&single->job), &single->owner.stats.errors, "%s", fault->text);
-    else if (single->job.fault.status == STATUS_OK)
+    struct single *single = owner_of(connection);
+    const struct log_subject subject = connection_subject(connection);
+
+    if (!ends_run) {
+        log_limited_about(job_log(&single->job), &single->owner.stats.errors, &subject, "%s",
+                          fault->text);
+    } else if (single->job.fault.status == STATUS_OK) {
         single->job.fault = *fault;
+        log_blame(job_log(&single->job), &subject);
+    }
 }
 
 /* While the right side is being opened, there is another target to try. */
@@ -52,7 +59,8 @@ static void on_error(const struct connection *connection, const struct fault *fa
 {
     struct single *single = owner_of(connection);
 
-    note_failure(single, fault, single->is_last && connection->state != CONNECTION_OPENING_RIGHT);
+    note_failure(connection, fault,
+                 single->is_last && connection->state != CONNECTION_OPENING_RIGHT);
 }
 
 /* If stdin or stdout is to blame, another client would fare no better. */
@@ -64,7 +72,7 @@ static void on_end(const struct connection *connection, const struct connection_
     if (result->fault.status == STATUS_OK)
         return;
     counters_add(&single->job.counters, COUNTER_FAILED, 1);
-    note_failure(single, &result->fault, single->is_last);
+    note_failure(connection, &result->fault, single->is_last);
 }
 
 static void on_close(struct connection_owner *owner, const struct rule *rule)
@@ -127,6 +135,7 @@ static void single_init(struct job *job)
     single->is_last = !single->rule->end_policy.serves_in_turn;
     single->owner = (struct connection_owner){
         .hooks = &connection_hooks, .stats = {.counters = &job->counters, .worker_count = 1}};
+    single->owner.stats.name = transport_name(&single->rule->left, false);
     acceptor_init(&single->acceptor, &job->worker->loop, &single->owner.stats, &acceptor_hooks);
 }
 

@@ -145,11 +145,8 @@ static void cut(const struct datagram_stream *self, struct bytes input,
                 struct datagram list[DATAGRAM_BATCH])
 {
     for (size_t i = 0; i < DATAGRAM_BATCH; i++) {
-        size_t size = size_min(input.size, DATAGRAM_SIZE_MAX);
-        const char *newline = self->options.one_per_line ? memchr(input.data, '\n', size) : NULL;
+        const size_t size = datagram_cut(input, self->options.one_per_line);
 
-        if (newline != NULL)
-            size = (size_t)(newline - input.data) + 1;
         list[i] = (struct datagram){NULL, self->is_listener ? &self->peer : NULL, input.data, size};
         input = (struct bytes){input.data + size, input.size - size};
         if (i > 0)
@@ -198,6 +195,15 @@ static struct descriptors datagram_descriptors(const struct stream *stream)
     return ((const struct datagram_stream *)stream)->descriptors;
 }
 
+static struct stream_ends datagram_ends(const struct stream *stream)
+{
+    const struct datagram_stream *self = (const struct datagram_stream *)stream;
+    const int fd = self->sockets[self->peer_socket].fd;
+
+    return (struct stream_ends){datagram_route_destination(&self->peer, fd),
+                                self->is_listener ? self->peer.peer.ip : ip_of_peer(fd)};
+}
+
 static void datagram_close(struct stream *stream, bool abort)
 {
     datagram_link_close(&self_of(stream)->link);
@@ -211,6 +217,7 @@ static struct datagram_stream *create(struct loop *loop, struct descriptors sock
                                           .flush = datagram_flush,
                                           .explain = datagram_explain,
                                           .descriptors = datagram_descriptors,
+                                          .ends = datagram_ends,
                                           .close = datagram_close};
     struct datagram_stream *self =
         stream_new(sizeof *self + sockets.count * sizeof *self->sockets, &ops, sockets.fds[0],

@@ -138,6 +138,8 @@ void opener_init(struct opener *opener, struct resolver *resolver, struct counte
 {
     opener->handshake.loop = resolver->loop;
     memset(&opener->handshake.client, 0, sizeof opener->handshake.client);
+    opener->handshake.id = 0;
+    opener->handshake.rule_name = NULL;
     opener->resolver = resolver;
     opener->counters = counters;
     opener->state = OPENER_IDLE;

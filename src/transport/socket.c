@@ -41,6 +41,7 @@ static struct datagram_stream_options datagram_options(const struct rule_options
                                                        struct counters *counters)
 {
     return (struct datagram_stream_options){.one_per_read = options->receive_limit != UNSET ||
+                                                            tap_is_wanted(&options->tap) ||
                                                             options->rate != UNSET,
                                             .one_per_line = options->lines,
                                             .hears_everyone = options->keep_open,

@@ -13,6 +13,7 @@ struct opener;
 struct accepted {
     struct stream *stream;
     union ip peer;
+    uint64_t id; /* for the log; 0 until it has one */
 };
 
 /* What an accept needs. All of it is borrowed for as long as the stream lives. */

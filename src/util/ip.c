@@ -97,11 +97,17 @@ bool ip_is_loopback(const union ip *ip)
 
 union ip ip_of_socket(int fd)
 {
-    union ip ip;
-    socklen_t size = sizeof ip;
+    union ip ip = {.v6 = {0}};
 
-    memset(&ip, 0, sizeof ip);
-    getsockname(fd, &ip.any, &size);
+    getsockname(fd, &ip.any, &(socklen_t){sizeof ip});
+    return ip;
+}
+
+union ip ip_of_peer(int fd)
+{
+    union ip ip = {.v6 = {0}};
+
+    getpeername(fd, &ip.any, &(socklen_t){sizeof ip});
     return ip;
 }
 

@@ -61,8 +61,9 @@ bool ip_is_wildcard(const union ip *ip);
 /* The wildcard counts too: connecting to it reaches this host. */
 bool ip_is_loopback(const union ip *ip);
 
-/* A socket's own address; not set if it has none. */
+/* A socket's own address, and its peer's; not set if there is none. */
 union ip ip_of_socket(int fd);
+union ip ip_of_peer(int fd);
 
 struct ip_name ip_host(const union ip *ip);          /* "::1" */
 struct ip_name ip_host_and_port(const union ip *ip); /* "[::1]:80", or "unix" when not set */
