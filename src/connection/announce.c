@@ -27,6 +27,10 @@ static void add_service(struct text *text, const struct rule *rule, const struct
              : address_is_datagram(&listener->address) ? "datagram "
                                                        : "");
     add_purpose(text, rule);
+    if (rule->options.sni.count > 0)
+        text_add(text, ", for %s", rule->options.sni.items[0]);
+    if (rule->options.sni.count > 1)
+        text_add(text, " and %zu more", rule->options.sni.count - 1);
     if (rule->privacy != NULL)
         text_add(text, "; on loopback only, since %s: write %s:%u to publish it", rule->privacy,
                  rule->left.tls != NULL                     ? "tls://"
@@ -53,6 +57,12 @@ void announce_listener(struct log *log, const struct rule *rule, const struct li
     if (chose_port || log->options.verbose || (serves && !log->options.quiet))
         log_write(log, (struct log_entry){"listening", LOG_PLAIN, members}, "Listening on %s",
                   line);
+}
+
+void announce_notice(struct log *log, const struct rule_set *set)
+{
+    if (set->notice[0] != '\0' && !log->options.quiet)
+        log_notice(log, "notice", "%s", set->notice);
 }
 
 void announce_pin(struct log *log, const struct rule *rule)

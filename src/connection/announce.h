@@ -10,6 +10,9 @@
 void announce_listener(struct log *log, const struct rule *rule, const struct listener *listener);
 void announce_pin(struct log *log, const struct rule *rule);
 
+/* What loading the rules has left to say, if anything. */
+void announce_notice(struct log *log, const struct rule_set *set);
+
 /* With -v. */
 void announce_client(struct log *log, const struct listener *listener, struct log_subject client);
 void announce_opened(const struct opener *opener, struct log_subject subject);

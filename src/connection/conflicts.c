@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "connection/routes.h"
+
 static bool hosts_overlap(const struct ip_list *a, const struct ip_list *b)
 {
     for (size_t i = 0; i < a->count * b->count; i++) {
@@ -57,49 +59,110 @@ static bool refuse_loop(const struct rule *rule, struct fault *fault)
     return true;
 }
 
-static int compare_rules(const void *first, const void *second)
+/* By family, and then with the wildcard first. */
+static int compare_hosts(const union ip *a, const union ip *b)
 {
-    const struct rule *a = *(struct rule *const *)first;
-    const struct rule *b = *(struct rule *const *)second;
-    const int order = conflicts_compare(&a->left.address, &b->left.address);
-
-    return order != 0 ? order : (a->line > b->line) - (a->line < b->line);
+    if (a->any.sa_family != b->any.sa_family)
+        return a->any.sa_family - b->any.sa_family;
+    const int order = ip_is_set(a) ? memcmp(ip_raw(a).data, ip_raw(b).data, ip_raw(a).size) : 0;
+    if (order != 0 || a->any.sa_family != AF_INET6)
+        return order;
+    return (a->v6.sin6_scope_id > b->v6.sin6_scope_id) -
+           (a->v6.sin6_scope_id < b->v6.sin6_scope_id);
 }
 
-/* The first of the sorted rules before `index` that is in that one's way, or NULL. */
-static const struct rule *find_rival(struct rule *const sorted[], size_t index)
-{
-    const struct rule *rule = sorted[index];
+/* One socket that a rule would make. */
+struct binding {
+    struct rule *rule;
+    union ip host; /* zeroed unless it is an IP socket */
+};
 
-    if (rule->hosts.count > 0 && rule->left.address.port == 0)
-        return NULL;
-    while (index > 0 &&
-           conflicts_compare(&sorted[--index]->left.address, &rule->left.address) == 0) {
-        if (rule->hosts.count == 0 || hosts_overlap(&sorted[index]->hosts, &rule->hosts))
-            return sorted[index];
+static int compare_bindings(const void *first, const void *second)
+{
+    const struct binding *a = first;
+    const struct binding *b = second;
+    int order = conflicts_compare(&a->rule->left.address, &b->rule->left.address);
+
+    if (order == 0)
+        order = compare_hosts(&a->host, &b->host);
+    return order != 0 ? order : (a->rule->line > b->rule->line) - (a->rule->line < b->rule->line);
+}
+
+/* For neighbours in the sorted list. Port 0 is another port each time. */
+static bool collide(const struct binding *a, const struct binding *b)
+{
+    if (conflicts_compare(&a->rule->left.address, &b->rule->left.address) != 0)
+        return false;
+    return !ip_is_set(&a->host) ||
+           (a->rule->left.address.port != 0 && a->host.any.sa_family == b->host.any.sa_family &&
+            (ip_is_wildcard(&a->host) || ip_same_host(&a->host, &b->host)));
+}
+
+static bool refuse_rival(const struct rule_set *set, const struct rule *a, const struct rule *b,
+                         struct fault *fault)
+{
+    const struct rule *earlier = a->line < b->line ? a : b;
+    const struct rule *later = a->line < b->line ? b : a;
+    const bool are_named = a->options.sni.count + b->options.sni.count > 0;
+
+    fault_record(fault, STATUS_USAGE, 0, "%s is already in use by line %lu%s",
+                 address_name(&later->left.address).text, earlier->line,
+                 are_named ? ", and only rules with the very same hosts can share a port" : "");
+    return rule_blame(set, later, fault);
+}
+
+/* The rules of a run of sockets that collide must share their listener. `sharers` has room for all
+ * rules. */
+static bool share_listeners(const struct rule_set *set, const struct binding sorted[], size_t count,
+                            struct rule *sharers[], struct fault *fault)
+{
+    for (size_t start = 0, size = 0; start < count; start += size) {
+        const struct binding *run = &sorted[start];
+
+        sharers[0] = run->rule;
+        for (size = 1; start + size < count && collide(run, &run[size]); size++) {
+            if (run[size].rule == run->rule)
+                break;
+            if (!conflicts_same_listener(run->rule, run[size].rule))
+                return refuse_rival(set, run->rule, run[size].rule, fault);
+            sharers[size] = run[size].rule;
+        }
+        if (run->rule->routes == NULL && !routes_build(set, sharers, size, fault))
+            return false;
     }
-    return NULL;
+    return true;
+}
+
+static size_t list_bindings(const struct rule_set *set, struct binding *bindings)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < set->count; i++) {
+        struct rule *rule = set->rules[i];
+
+        for (size_t j = 0; j == 0 || j < rule->hosts.count; j++, count++) {
+            if (bindings != NULL)
+                bindings[count] = (struct binding){rule, rule->hosts.items[j]};
+        }
+    }
+    return count;
 }
 
 static bool refuse_rivals(const struct rule_set *set, struct fault *fault)
 {
-    struct rule **sorted = calloc(set->count, sizeof(struct rule *));
-    const struct rule *rival = NULL;
+    struct binding *sorted = calloc(list_bindings(set, NULL), sizeof *sorted);
+    struct rule **sharers = calloc(set->count, sizeof(struct rule *));
+    bool is_valid = (sorted != NULL && sharers != NULL) || FAIL_MEMORY(fault);
 
-    if (sorted == NULL)
-        return FAIL_MEMORY(fault);
-    memcpy(sorted, set->rules, set->count * sizeof(struct rule *));
-    qsort(sorted, set->count, sizeof(struct rule *), compare_rules);
-    for (size_t i = 1; i < set->count && rival == NULL; i++) {
-        rival = find_rival(sorted, i);
-        if (rival == NULL)
-            continue;
-        fault_record(fault, STATUS_USAGE, 0, "%s is already in use by line %lu",
-                     address_name(&sorted[i]->left.address).text, rival->line);
-        rule_blame(set, sorted[i], fault);
+    if (is_valid) {
+        const size_t count = list_bindings(set, sorted);
+
+        qsort(sorted, count, sizeof *sorted, compare_bindings);
+        is_valid = share_listeners(set, sorted, count, sharers, fault);
     }
     free(sorted);
-    return rival == NULL;
+    free(sharers);
+    return is_valid;
 }
 
 bool conflicts_refuse(const struct rule_set *set, struct fault *fault)
@@ -108,7 +171,7 @@ bool conflicts_refuse(const struct rule_set *set, struct fault *fault)
         if (!refuse_loop(set->rules[i], fault))
             return rule_blame(set, set->rules[i], fault);
     }
-    return set->count < 2 || refuse_rivals(set, fault);
+    return set->count == 0 || refuse_rivals(set, fault);
 }
 
 bool conflicts_same_listener(const struct rule *a, const struct rule *b)

@@ -10,7 +10,8 @@ int conflicts_compare(const struct address *a, const struct address *b);
 /* Whether both rules would make the very same sockets. */
 bool conflicts_same_listener(const struct rule *a, const struct rule *b);
 
-/* Refuses two rules that would listen on the same port, and one that would forward to itself. */
+/* Builds the routes of rules that share a port by --sni. Refuses any others that would listen on
+ * the same port, and one that would forward to itself. */
 bool conflicts_refuse(const struct rule_set *set, struct fault *fault);
 
 #endif

@@ -106,7 +106,7 @@ void connection_notice(const struct connection *connection, const char *event, c
 
 static inline struct counters *connection_counters(const struct connection *connection)
 {
-    return &connection->owner->stats.counters[connection->worker->index];
+    return stats_of_worker(&connection->owner->stats, connection->worker->index);
 }
 
 #endif

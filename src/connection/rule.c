@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "util/array.h"
+#include "util/digest.h"
 
 /* A service that is starting is most likely to come up at once. */
 #define EAGER_FOR SECOND
@@ -58,6 +59,9 @@ struct rule *rule_new(size_t count, char *const words[])
         return NULL;
     *rule =
         (struct rule){.references = 1, .words = copy_words(count, words), .options = no_options};
+    rule->digest = DIGEST_START;
+    for (size_t i = 0; i < count; i++)
+        rule->digest = digest_add(rule->digest, words[i], strlen(words[i]) + 1);
     if (rule->words != NULL)
         return rule;
     free(rule);
@@ -88,6 +92,8 @@ void rule_release(struct rule *rule)
     free(rule->options.access.allow.items);
     free(rule->options.access.deny.items);
     free(rule->options.headers.items);
+    free(rule->options.sni.items);
+    free(rule->routes);
     free(rule->words);
     free(rule);
 }
@@ -101,6 +107,7 @@ bool rule_set_add(struct rule_set *set, struct rule *rule)
         return false;
     }
     set->rules = rules;
+    rule->leader = set->count;
     rules[set->count++] = rule;
     return true;
 }

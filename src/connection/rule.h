@@ -16,6 +16,7 @@ struct rule {
     atomic_uint references;
     char **words;       /* one allocation, which the strings below point into */
     unsigned long line; /* in the config file, or 0 */
+    uint64_t digest;    /* of the words as they were written */
     struct rule_options options;
     struct endpoint left;     /* has no transport in a check */
     struct endpoint *targets; /* the right side is one of these; a check tries them all */
@@ -26,14 +27,18 @@ struct rule {
     /* Set by prepare_rules. */
     struct ip_list hosts; /* to listen on */
     struct ip_list sources;
-    const char *privacy; /* why a bare port listens on loopback only, or NULL */
-    bool is_unsure;      /* of that, since a target's name did not resolve */
+    const char *privacy;   /* why a bare port listens on loopback only, or NULL */
+    bool is_unsure;        /* of that, since a target's name did not resolve */
+    size_t leader;         /* the index in its set of the first rule of its listening address */
+    size_t route;          /* its position among the rules of that address */
+    struct routes *routes; /* of a leader whose clients are told apart by name; or NULL */
 };
 
 struct rule_set {
     struct rule **rules;
     size_t count;
     const char *file; /* or NULL */
+    char notice[256]; /* of something in the file that is ignored; or empty */
 };
 
 /* With no option given, and a copy of the words that ends in NULL. NULL when memory is short. */

@@ -138,7 +138,7 @@ static bool make_room(struct udp_server *server, usec now)
     const struct admission *admission = server->hub.admission;
 
     if (admission->clients < (chosen != UNSET ? chosen : DEFAULT_MAX_FLOWS) &&
-        admission->budget->spare > 0)
+        admission_has_room(admission, 1))
         return true;
     for (enum flow_age age = 0; age < FLOW_AGES; age++) {
         struct flow_entry *entry = flow_table_quietest(&server->hub.table, age);
@@ -253,10 +253,7 @@ struct udp_server *udp_server_new(struct worker *worker, const struct listener *
     timer_init(&server->expiry, &worker->loop.timers, expire);
     for (size_t i = 0; i < listener->count; i++)
         server->hub.sockets[i] = datagram_prepare(listener->fds[i], true);
-    if (listener_watch(listener, &worker->loop, AE_READABLE, on_datagrams, server))
-        return server;
-    udp_server_free(server);
-    return NULL;
+    return server;
 }
 
 void udp_server_set_rule(struct udp_server *server, struct rule *rule)
@@ -267,6 +264,7 @@ void udp_server_set_rule(struct udp_server *server, struct rule *rule)
             flow_follow(CONTAINER_OF(node, struct flow, entry.node), rule);
     }
     expire(&server->expiry);
+    resume(&server->hub.tap.resume);
 }
 
 void udp_server_drain(struct udp_server *server)

@@ -8,8 +8,7 @@
 
 struct udp_server;
 
-/* Borrows all of these. It needs a rule before the loop's next turn. NULL when
- * memory is short. */
+/* Borrows all of these. It starts once it has a rule. NULL when memory is short. */
 struct udp_server *udp_server_new(struct worker *worker, const struct listener *listener,
                                   struct service_stats *stats, struct admission *admission);
 

@@ -44,10 +44,12 @@ bool loop_run(struct loop *loop, const bool *done, usec busy_poll)
     int flags = AE_ALL_EVENTS;
 
     while (!*done) {
-        const int handled = loop_turn(loop, flags);
+        const int handled = loop_turn(loop, flags | AE_CALL_AFTER_SLEEP);
 
         if (handled == AE_ERR)
             return false;
+        if (handled > 0)
+            load_meter_count_turn(&loop->meter);
         if (busy_poll == 0)
             continue;
         const usec now = clock_now();

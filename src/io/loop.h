@@ -2,6 +2,7 @@
 #ifndef IO_LOOP_H
 #define IO_LOOP_H
 
+#include "io/load_meter.h"
 #include "io/pool.h"
 #include "io/time_share.h"
 #include "report/log.h"
@@ -21,6 +22,7 @@ struct loop {
     struct log *log;
     struct pool pool;
     struct time_share handshakes;
+    struct load_meter meter;
     struct datagram_batch *batch; /* made on first use */
     uintptr_t last_talker;        /* the bridge that last moved a small message */
     usec talked_at;

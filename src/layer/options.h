@@ -8,6 +8,7 @@
 #include "net/sockets.h"
 #include "report/tap.h"
 #include "util/access.h"
+#include "util/server_name.h"
 
 enum balance { BALANCE_FAILOVER, BALANCE_ROUND_ROBIN };
 
@@ -41,6 +42,7 @@ struct rule_options {
     bool progress;
     bool raw;
     /* Echo, relay and exec. */
+    struct name_list sni;
     int64_t max_conns;
     enum balance balance;
     enum proxy_version send_proxy;

@@ -32,6 +32,12 @@ static bool set_ip_options(int fd, const union ip *ip, struct listener_request r
         if (ip_is_loopback(ip) && !ip_is_wildcard(ip))
             sockets_tune_loopback(fd);
     }
+    /* Only sockets of one owner can overlap, and a reload's will be that user's. */
+    if (request.options->owner.name != NULL) {
+        const int ignored = fchown(fd, (uid_t)request.options->owner.user, (gid_t)-1);
+
+        (void)ignored;
+    }
     if (request.overlaps)
         fd_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
     if (ip->any.sa_family == AF_INET6 && ip_is_wildcard(ip))
@@ -47,7 +53,7 @@ static bool add_ip_socket(struct listener *listener, union ip ip, struct listene
     ip_set_port(&ip, listener->address.port);
     if (fd < 0 || !set_ip_options(fd, &ip, request) ||
         bind(fd, &ip.any, socket_address_from_ip(&ip).size) != 0 ||
-        !start_listening(listener, fd)) {
+        (!request.overlaps && !start_listening(listener, fd))) {
         fd_close(&fd);
         return false;
     }
@@ -78,15 +84,25 @@ bool listener_bind_ip(struct listener *listener, struct listener_request request
         if (request.address->port != 0 || errno != EADDRINUSE || tries == FREE_PORT_TRIES)
             return false;
     }
+    listener->is_deferred = request.overlaps;
     if (request.overlaps)
         listener_overlap(listener, false);
     return true;
 }
 
-static bool set_mode(const struct listener *listener, const struct net_options *options)
+/* Changes only what differs, which after --user may be all that is allowed. */
+static bool set_access(const struct listener *listener, const struct net_options *options)
 {
-    return !listener->owns_file || options->unix_mode == UNSET ||
-           chmod(listener->address.host, (mode_t)options->unix_mode) == 0;
+    const char *path = listener->address.host;
+    const mode_t mode = (mode_t)options->unix_mode;
+    struct stat status;
+
+    if (!listener->owns_file || lstat(path, &status) != 0 || status.st_dev != listener->device ||
+        status.st_ino != listener->inode)
+        return true;
+    return (options->unix_mode == UNSET || (status.st_mode & 0777) == mode ||
+            chmod(path, mode) == 0) &&
+           owner_give_file(&options->owner, path);
 }
 
 bool listener_bind_path(struct listener *listener, struct listener_request request)
@@ -107,7 +123,38 @@ bool listener_bind_path(struct listener *listener, struct listener_request reque
         listener->device = status.st_dev;
         listener->inode = status.st_ino;
     }
-    return set_mode(listener, request.options) && start_listening(listener, fd);
+    return set_access(listener, request.options) && start_listening(listener, fd);
+}
+
+/* Whoever made an inherited socket may have given it more than we could ask for. */
+static void keep_larger_queues(int fd, int family, struct net_options *options)
+{
+    int trial = fd_socket(family, SOCK_DGRAM);
+    const bool is_known = trial >= 0 && sockets_prepare(trial, family, SOCK_DGRAM, options);
+
+    if (options->receive_buffer == UNSET &&
+        (!is_known || fd_option(fd, SO_RCVBUF) >= fd_option(trial, SO_RCVBUF)))
+        options->receive_buffer = SOCKETS_KEEP_SIZE;
+    if (options->send_buffer == UNSET &&
+        (!is_known || fd_option(fd, SO_SNDBUF) >= fd_option(trial, SO_SNDBUF)))
+        options->send_buffer = SOCKETS_KEEP_SIZE;
+    fd_close(&trial);
+}
+
+static void tune(const struct listener *listener, const struct net_options *options)
+{
+    for (size_t i = 0; i < listener->count; i++) {
+        const int fd = listener->fds[i];
+        const union ip own = ip_of_socket(fd);
+        const int family = ip_is_set(&own) ? own.any.sa_family : AF_UNIX;
+        struct net_options wanted = *options;
+
+        if (listener->address.kind == ADDRESS_DESCRIPTOR && address_is_datagram(&listener->address))
+            keep_larger_queues(fd, family, &wanted);
+        sockets_prepare(fd, family, address_socket_type(&listener->address), &wanted);
+        if (is_tcp(listener))
+            sockets_tune_tcp(fd, options);
+    }
 }
 
 /* The original stays open, so that a rule that was removed can come back. */
@@ -132,7 +179,7 @@ bool listener_adopt(struct listener *listener, struct listener_request request)
         listener->address.protocol = PROTOCOL_DATAGRAM;
     listener->first = ip_of_socket(fd);
     listener->address.port = ip_port(&listener->first);
-    listener_tune(listener, request.options);
+    tune(listener, request.options);
     return fd_set_nonblocking(fd);
 }
 
@@ -162,15 +209,28 @@ void listener_close(struct listener *listener)
         fd_close(&listener->fds[--listener->count]);
 }
 
-void listener_tune(const struct listener *listener, const struct net_options *options)
+static bool start_deferred(struct listener *listener)
 {
-    set_mode(listener, options);
-    for (size_t i = 0; i < listener->count; i++) {
-        sockets_prepare(listener->fds[i], ip_of_socket(listener->fds[i]).any.sa_family,
-                        address_socket_type(&listener->address), options);
-        if (is_tcp(listener))
-            sockets_tune_tcp(listener->fds[i], options);
-    }
+    bool is_listening = true;
+
+    listener_overlap(listener, true);
+    for (size_t i = 0; i < listener->count; i++)
+        is_listening = start_listening(listener, listener->fds[i]) && is_listening;
+    listener_overlap(listener, false);
+    listener->is_deferred = false;
+    return is_listening;
+}
+
+bool listener_update(struct listener *listener, const struct net_options *options,
+                     struct fault *fault)
+{
+    tune(listener, options);
+    if (listener->is_deferred && !start_deferred(listener))
+        return FAIL_ERRNO(fault, STATUS_REFUSED, errno, "can't listen on %s",
+                          address_name(&listener->address).text);
+    return set_access(listener, options) ||
+           FAIL_ERRNO(fault, STATUS_REFUSED, errno, "can't change the mode or owner of %s",
+                      listener->address.host);
 }
 
 void listener_overlap(const struct listener *listener, bool allowed)

@@ -14,6 +14,7 @@ struct listener {
     int fds[IP_LIST_MAX];
     size_t count;
     bool is_loopback;
+    bool is_deferred; /* bound, but not listening before listener_update */
     bool owns_file;
     dev_t device;
     ino_t inode;
@@ -23,7 +24,8 @@ struct listener_request {
     const struct address *address;
     const struct ip_list *hosts; /* those that this machine lacks are skipped, unless all are */
     const struct net_options *options;
-    bool overlaps; /* it may take a port from a listener that is marked by listener_overlap */
+    /* It may take a port from a listener that is marked by listener_overlap, and is deferred. */
+    bool overlaps;
 };
 
 /* The ways to get the sockets. Each is false with errno set on failure. A path replaces a socket
@@ -37,8 +39,10 @@ bool listener_open(struct listener *listener, listener_method *method,
 /* Removes its socket file, if that is still ours. Harmless when closed or zeroed. */
 void listener_close(struct listener *listener);
 
-/* Applies options to an open listener, for its later clients. */
-void listener_tune(const struct listener *listener, const struct net_options *options);
+/* Applies options to an open listener, for its later clients, and has a deferred one listen. It
+ * does all that it can, also after a failure. */
+bool listener_update(struct listener *listener, const struct net_options *options,
+                     struct fault *fault);
 
 /* Lets a successor bind the same port while this listener is still open. */
 void listener_overlap(const struct listener *listener, bool allowed);

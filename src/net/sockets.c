@@ -16,7 +16,7 @@ enum { DATAGRAM_QUEUE = 4 * 1024 * 1024, DATAGRAM_QUEUE_MIN = 256 * 1024 };
 static bool set_queue(int fd, int type, int name, int64_t chosen)
 {
     if (chosen != UNSET)
-        return fd_set_option(fd, SOL_SOCKET, name, (int)chosen);
+        return chosen == SOCKETS_KEEP_SIZE || fd_set_option(fd, SOL_SOCKET, name, (int)chosen);
     for (int size = DATAGRAM_QUEUE; type == SOCK_DGRAM && size >= DATAGRAM_QUEUE_MIN; size /= 2) {
         if (fd_set_option(fd, SOL_SOCKET, name, size))
             break;

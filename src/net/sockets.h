@@ -4,6 +4,9 @@
 
 #include "util/clock.h"
 #include "util/ip.h"
+#include "util/owner.h"
+
+enum { SOCKETS_KEEP_SIZE = 0 }; /* as the size of a buffer */
 
 /* Numbers are UNSET unless the user gave them. */
 struct net_options {
@@ -16,6 +19,7 @@ struct net_options {
     int64_t receive_buffer;
     int64_t send_buffer;
     int64_t unix_mode;
+    struct owner owner; /* of a listener */
     usec keepalive;
 };
 

@@ -1,13 +1,28 @@
 #include "report/stats.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+bool stats_add_threads(struct service_stats *stats, size_t threads)
+{
+    if (stats->thread_counters != NULL)
+        return true;
+    stats->thread_counters = calloc(threads, sizeof(struct counters));
+    if (stats->thread_counters != NULL)
+        stats->worker_count = 1 + threads;
+    return stats->thread_counters != NULL;
+}
+
+void totals_add(struct totals *totals, const struct counters *counters)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        totals->counts[counter] += counters_get(counters, counter);
+}
 
 void stats_collect(struct totals *totals, const struct service_stats *stats)
 {
-    for (size_t i = 0; i < stats->worker_count; i++) {
-        for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-            totals->counts[counter] += counters_get(&stats->counters[i], counter);
-    }
+    for (size_t i = 0; i < stats->worker_count; i++)
+        totals_add(totals, stats_of_worker(stats, i));
 }
 
 void stats_meter_init(struct stats_meter *meter)

@@ -26,8 +26,9 @@ struct counters {
 
 /* What is recorded about the clients of one address. */
 struct service_stats {
-    struct counters *counters; /* one for each worker; the first is the main thread's */
-    size_t worker_count;
+    struct counters *counters;        /* the main thread's */
+    struct counters *thread_counters; /* those of the other workers, once one has had a client */
+    size_t worker_count;              /* with the main thread */
     struct log_limit errors;
     struct address_name name; /* of the rule, in logs and metrics; set before the first client */
 };
@@ -54,6 +55,16 @@ static inline void counters_add(struct counters *counters, enum counter counter,
                           memory_order_relaxed);
 }
 
+static inline struct counters *stats_of_worker(const struct service_stats *stats, size_t index)
+{
+    return index > 0 ? &stats->thread_counters[index - 1] : stats->counters;
+}
+
+/* Gives it thread_counters, unless it has them; they are its owner's to free. On the main thread,
+ * as is stats_collect. False when memory is short. */
+bool stats_add_threads(struct service_stats *stats, size_t threads);
+
+void totals_add(struct totals *totals, const struct counters *counters);
 void stats_collect(struct totals *totals, const struct service_stats *stats);
 void stats_meter_init(struct stats_meter *meter);
 

@@ -10,29 +10,34 @@
 
 enum { ACCEPTS_PER_TURN = 32, LAST_ACCEPTS = 65536 };
 
+bool acceptor_admits(const struct acceptor *acceptor, const struct rule *rule,
+                     struct service_stats *stats, struct accepted *client)
+{
+    client->id = log_new_id(acceptor->loop->log);
+    const struct log_subject subject = {client->id, stats->name.text, client->peer};
+    if (access_permits(&rule->options.access, &client->peer)) {
+        counters_add(stats->counters, COUNTER_ACCEPTED, 1);
+        announce_client(acceptor->loop->log, &acceptor->listener, subject);
+        return true;
+    }
+    counters_add(stats->counters, COUNTER_DENIED, 1);
+    access_log_denied(acceptor->loop->log, &stats->errors, subject);
+    stream_close(&client->stream, true);
+    return false;
+}
+
 /* False, with errno set, if there is nobody to accept. */
 static bool accept_client(struct acceptor *acceptor, int fd)
 {
-    const struct listener *listener = &acceptor->listener;
-    const struct rule_options *options = &acceptor->rule->options;
     struct service_stats *stats = acceptor->stats;
+    const struct accept_request request = {&acceptor->listener, &acceptor->rule->options,
+                                           acceptor->loop, stats != NULL ? stats->counters : NULL};
     struct accepted client;
 
-    if (!transport_of(&listener->address)
-             ->accept((struct accept_request){listener, options, acceptor->loop, stats->counters},
-                      fd, &client))
+    if (!transport_of(&acceptor->listener.address)->accept(request, fd, &client))
         return errno == ECONNABORTED;
-    client.id = log_new_id(acceptor->loop->log);
-    const struct log_subject subject = {client.id, stats->name.text, client.peer};
-    if (access_permits(&options->access, &client.peer)) {
-        counters_add(stats->counters, COUNTER_ACCEPTED, 1);
-        announce_client(acceptor->loop->log, listener, subject);
+    if (stats == NULL || acceptor_admits(acceptor, acceptor->rule, stats, &client))
         acceptor->hooks->on_client(acceptor, client);
-    } else {
-        counters_add(stats->counters, COUNTER_DENIED, 1);
-        access_log_denied(acceptor->loop->log, &stats->errors, subject);
-        stream_close(&client.stream, true);
-    }
     return true;
 }
 
@@ -111,7 +116,8 @@ bool acceptor_bind(struct acceptor *acceptor, const struct rule *rule, bool over
         &acceptor->listener, left->transport->listen,
         (struct listener_request){&left->address, left->own_hosts, &rule->options.net, overlaps},
         fault);
-    acceptor->stats->name = address_name(&acceptor->listener.address);
+    if (acceptor->stats != NULL)
+        acceptor->stats->name = address_name(&acceptor->listener.address);
     return is_bound;
 }
 

@@ -19,7 +19,7 @@ struct acceptor {
     struct listener listener;
     const struct rule *rule; /* borrowed; its owner may replace it */
     struct loop *loop;
-    struct service_stats *stats;
+    struct service_stats *stats; /* NULL where on_client finds the rule, and asks acceptor_admits */
     const struct acceptor_hooks *hooks;
     struct timer retry;
     bool is_watching;
@@ -31,6 +31,10 @@ void acceptor_init(struct acceptor *acceptor, struct loop *loop, struct service_
 /* Binds the rule's left endpoint, but accepts nobody yet. For `overlaps`, see listener_request. */
 bool acceptor_bind(struct acceptor *acceptor, const struct rule *rule, bool overlaps,
                    struct fault *fault);
+
+/* Counts the client, and resets it if the rule's --allow or --deny shuts it out. */
+bool acceptor_admits(const struct acceptor *acceptor, const struct rule *rule,
+                     struct service_stats *stats, struct accepted *client);
 
 void acceptor_resume(struct acceptor *acceptor);
 void acceptor_pause(struct acceptor *acceptor);

@@ -37,8 +37,6 @@ static void on_loaded(struct task *task)
         reload->done(reload, &run->set, run->is_ready ? NULL : &run->fault);
     }
     discard(run);
-    if (reload != NULL && reload->is_wanted_again)
-        reload_start(reload);
 }
 
 static void *load(void *data)
@@ -50,6 +48,8 @@ static void *load(void *data)
     run->is_ready = run->loader.load(run->loader.data, &run->set, &run->fault) &&
                     prepare_rules(&run->set, &run->shared_tls, &run->fault) &&
                     prepare_claims(&run->set, &run->fault);
+    if (!run->is_ready)
+        rule_set_clear(&run->set);
     if (!mailbox_post(mailbox, &run->task))
         discard(run);
     mailbox_release(mailbox);
@@ -81,8 +81,7 @@ void reload_start(struct reload *reload)
 {
     struct fault fault;
 
-    reload->is_wanted_again = reload->run != NULL;
-    if (reload->run != NULL || start_run(reload))
+    if (start_run(reload))
         return;
     fault_record(&fault, STATUS_REFUSED, errno, "can't start a thread");
     reload->done(reload, NULL, &fault);

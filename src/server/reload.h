@@ -11,13 +11,12 @@ struct reload {
     struct rule_loader loader;
     struct tls_shared *shared_tls; /* lent to each run */
     struct mailbox *mailbox;
-    /* On the loop's thread. The fault is NULL if the rules are ready. */
-    void (*done)(struct reload *reload, const struct rule_set *set, struct fault *fault);
+    /* On the loop's thread. The fault is NULL if the rules are ready. It may take them over. */
+    void (*done)(struct reload *reload, struct rule_set *set, const struct fault *fault);
     struct reload_run *run;
-    bool is_wanted_again;
 };
 
-/* During a run, this asks for one more after it. */
+/* Only while there is no run. */
 void reload_start(struct reload *reload);
 
 /* Does not wait for a run; `done` is not called any more. */

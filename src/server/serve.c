@@ -1,16 +1,21 @@
 /* The job of serving clients by many rules, with reloads and a drain. */
 #include "server/job.h"
 
+#include "connection/announce.h"
+#include "server/change.h"
 #include "server/reload.h"
-#include "server/service_table.h"
+#include "server/stats_lines.h"
+#include "util/cores.h"
 
 #define DEFAULT_DRAIN (5 * SECOND)
 
 struct serve {
     struct job job;
     struct service_table table;
-    struct service_plan first_plan;
     struct reload reload;
+    struct change change;
+    bool wants_reload; /* after the one that is under way */
+    struct stats_lines stats;
     struct timer drain_limit;
 };
 
@@ -23,24 +28,33 @@ static bool serve_bind(struct job *job)
 {
     struct serve *serve = serve_of(job);
     struct service_shared *shared = &serve->table.shared;
+    const long loops = job->options->workers != UNSET ? job->options->workers : 1;
 
-    shared->budget.spare = descriptors_spare(job->limit, job->options->workers, &shared->inherited);
-    return service_table_plan(&serve->table, job->rules, &serve->first_plan, &job->fault);
+    shared->descriptor_limit = job->limit->usable;
+    budget_add(&shared->budget, descriptors_spare(job->limit, loops, &shared->inherited));
+    return change_plan(&serve->change, job->rules, &job->fault);
+}
+
+static struct worker_pool_options choose_workers(const struct job *job)
+{
+    const bool grows = job->options->workers == UNSET;
+    const long workers =
+        grows ? (long)size_min(cores_usable(), SERVER_WORKERS_MAX) : job->options->workers;
+
+    return (struct worker_pool_options){.workers = (size_t)workers,
+                                        .grows = grows,
+                                        .pipe_limit = descriptors_pipes(job->limit, workers),
+                                        .descriptors = descriptors_of_loop(job->limit, workers),
+                                        .busy_poll = usec_max(job->options->busy_poll, 0)};
 }
 
 static bool serve_start(struct job *job)
 {
     struct serve *serve = serve_of(job);
-    const struct server_options *options = job->options;
-    struct service_shared *shared = &serve->table.shared;
 
-    if (!worker_pool_start(&shared->workers, (size_t)options->workers,
-                           descriptors_pipes(job->limit, options->workers),
-                           usec_max(options->busy_poll, 0), &job->fault))
+    if (!worker_pool_start(&serve->table.shared.workers, choose_workers(job), &job->fault))
         return false;
-
-    service_table_commit(&serve->table, &serve->first_plan);
-    rule_set_clear(job->rules);
+    change_commit(&serve->change);
     return true;
 }
 
@@ -63,55 +77,69 @@ static void serve_drain(struct job *job)
     const usec drain = job->options->drain;
 
     reload_cancel(&serve->reload);
+    change_cut_short(&serve->change);
     service_table_drain(&serve->table);
     job->is_done = service_table_is_drained(&serve->table);
     timer_start(&serve->drain_limit, drain != UNSET ? drain : DEFAULT_DRAIN);
 }
 
-static void on_reloaded(struct reload *reload, const struct rule_set *set, struct fault *fault)
-{
-    struct serve *serve = CONTAINER_OF(reload, struct serve, reload);
-    struct log *log = job_log(&serve->job);
-    struct service_plan plan;
-    struct fault unbound;
-
-    if (fault != NULL || !service_table_plan(&serve->table, set, &plan, &unbound)) {
-        log_notice(log, "error", "reload failed, and nothing changed: %s",
-                   fault != NULL ? fault->text : unbound.text);
-        return;
-    }
-    service_table_commit(&serve->table, &plan);
-    if (!log->options.quiet)
-        log_notice(log, "reloaded", "reloaded %zu rule%s", set->count, set->count > 1 ? "s" : "");
-}
-
 static void serve_reload(struct job *job)
 {
-    if (!serve_of(job)->table.is_draining)
-        reload_start(&serve_of(job)->reload);
+    struct serve *serve = serve_of(job);
+
+    serve->wants_reload = serve->reload.run != NULL || serve->change.phase != CHANGE_IDLE;
+    if (!serve->wants_reload && !serve->table.is_draining)
+        reload_start(&serve->reload);
 }
 
+static void on_changed(struct change *change, size_t rules, const struct fault *fault)
+{
+    struct serve *serve = CONTAINER_OF(change, struct serve, change);
+    struct log *log = job_log(&serve->job);
+
+    if (fault != NULL)
+        log_notice(log, "error", "reload failed, and nothing changed: %s", fault->text);
+    else if (!log->options.quiet)
+        log_notice(log, "reloaded", "reloaded %zu rule%s", rules, rules > 1 ? "s" : "");
+    if (serve->wants_reload)
+        serve_reload(&serve->job);
+}
+
+static void on_loaded(struct reload *reload, struct rule_set *set, const struct fault *fault)
+{
+    struct serve *serve = CONTAINER_OF(reload, struct serve, reload);
+
+    if (fault != NULL) {
+        on_changed(&serve->change, 0, fault);
+        return;
+    }
+    announce_notice(job_log(&serve->job), set);
+    change_start(&serve->change, set);
+}
+
+/* The last report can't wait for another turn. */
 static void serve_report(struct job *job)
 {
-    service_table_report(&serve_of(job)->table, job->rules->file != NULL);
+    stats_lines_report(&serve_of(job)->stats);
+    if (job->is_done)
+        stats_lines_flush(&serve_of(job)->stats);
 }
 
 static void serve_stop(struct job *job)
 {
     struct serve *serve = serve_of(job);
 
+    job->is_done = true;
     timer_stop(&serve->drain_limit);
+    stats_lines_flush(&serve->stats);
     reload_cancel(&serve->reload);
-    service_table_abandon(&serve->table, &serve->first_plan);
+    change_cut_short(&serve->change);
     service_table_stop(&serve->table);
 }
 
 static void serve_destroy(struct job *job)
 {
-    struct serve *serve = serve_of(job);
-
-    mailbox_withdraw(job->worker->loop.mailbox, &serve->table.shared.budget.vacancy);
-    service_table_destroy(&serve->table);
+    service_table_destroy(&serve_of(job)->table);
 }
 
 static void serve_init(struct job *job)
@@ -121,8 +149,10 @@ static void serve_init(struct job *job)
     serve->reload = (struct reload){.loader = job->loader,
                                     .shared_tls = job->shared_tls,
                                     .mailbox = job->worker->loop.mailbox,
-                                    .done = on_reloaded};
-    service_table_init(&serve->table, job->worker, (size_t)job->options->workers);
+                                    .done = on_loaded};
+    service_table_init(&serve->table, job->worker);
+    change_init(&serve->change, &serve->table, on_changed);
+    stats_lines_init(&serve->stats, &serve->table, job->rules->file != NULL);
     task_init(&serve->table.shared.budget.vacancy, on_vacancy);
     timer_init(&serve->drain_limit, &job->worker->loop.timers, on_drain_limit);
 }

@@ -2,204 +2,166 @@
 
 #include <stdlib.h>
 
-#include "connection/announce.h"
-#include "connection/balance.h"
-#include "connection/conflicts.h"
+#include "report/access_log.h"
 #include "server/service_log.h"
 
-#define WARN_EVERY MINUTE
+/* On a shared address the backlog is everybody's, so a full rule has a queue of its own. */
+enum { QUEUE_MAX = 1024 };
 
-static struct loop *loop_of(const struct service *service)
-{
-    return &service->shared->workers.main->loop;
-}
-
-static void warn_of_shortage(const struct service *service, int error)
-{
-    struct service_shared *shared = service->shared;
-
-    if (shared->warned_at != 0 && clock_now() - shared->warned_at < WARN_EVERY)
-        return;
-    shared->warned_at = clock_now();
-    log_notice(loop_of(service)->log, "error", "%s: new clients have to wait: %s",
-               address_name(&service->acceptor.listener.address).text, strerror(error));
-}
-
-static bool is_at_max_conns(const struct service *service)
-{
-    const int64_t limit = service->rule->options.max_conns;
-
-    return limit != UNSET && service->admission.clients >= limit;
-}
-
-/* One client is always worth a try, so that no rule starves. */
-static bool has_room(const struct acceptor *acceptor)
-{
-    const struct service *service = CONTAINER_OF(acceptor->stats, struct service, owner.stats);
-
-    return !is_at_max_conns(service) &&
-           (service->shared->budget.spare >= rule_descriptors(service->rule) ||
-            service->admission.clients == 0);
-}
+struct queued_client {
+    struct list node;
+    struct accepted client;
+    long descriptors;
+};
 
 static void on_close(struct connection_owner *owner, const struct rule *rule)
 {
     admission_leave(&CONTAINER_OF(owner, struct service, owner)->admission, rule_descriptors(rule));
 }
 
-static void on_client(struct acceptor *acceptor, struct accepted client)
+struct service *service_new(struct service_shared *shared, struct rule *rule)
 {
-    struct service *service = CONTAINER_OF(acceptor, struct service, acceptor);
-
-    admission_enter(&service->admission, rule_descriptors(service->rule));
-    if (connection_start(worker_pool_pick(&service->shared->workers), service->rule,
-                         &service->owner, client))
-        return;
-    counters_add(service->counters, COUNTER_FAILED, 1);
-    counters_add(service->counters, COUNTER_ENDED, 1);
-    on_close(&service->owner, service->rule);
-}
-
-static void on_pause(struct acceptor *acceptor, int error)
-{
-    struct service *service = CONTAINER_OF(acceptor, struct service, acceptor);
-
-    if (error != 0 || !is_at_max_conns(service))
-        warn_of_shortage(service, error != 0 ? error : EMFILE);
-    list_remove(&service->pause_node);
-    list_append(&service->shared->paused, &service->pause_node);
-    service->shared->budget.is_awaited = true;
-    /* A client may have left before it could know that it was awaited. */
-    if (error == 0 && has_room(acceptor))
-        service_resume(service);
-}
-
-void service_resume(struct service *service)
-{
-    list_remove(&service->pause_node);
-    acceptor_resume(&service->acceptor);
-}
-
-/* An inherited socket may turn out to be for datagrams, which only echo doesn't mind. */
-static bool fits_socket(const struct service *service, const struct rule *rule)
-{
-    return address_is_datagram(&service->acceptor.listener.address) ==
-               address_is_datagram(&rule->left.address) ||
-           rule->targets[0].transport->reflects;
-}
-
-static bool bind_service(struct service *service, bool overlaps, struct fault *fault)
-{
-    const struct address *address = &service->rule->left.address;
-    const struct listener *listener = &service->acceptor.listener;
-    struct service_shared *shared = service->shared;
-
-    /* The number may by now belong to another rule's socket. */
-    if (address->kind == ADDRESS_DESCRIPTOR &&
-        !fd_is_inherited(&shared->inherited, address->descriptor))
-        return FAIL(fault, STATUS_REFUSED, "can't listen on %s: no such descriptor was inherited",
-                    address_name(address).text);
-    if (!acceptor_bind(&service->acceptor, service->rule, overlaps, fault))
-        return false;
-    shared->budget.spare -= (long)listener->count;
-    if (!fits_socket(service, service->rule))
-        return FAIL(fault, STATUS_REFUSED, "can't listen on %s: it is a datagram socket",
-                    address_name(address).text);
-    if (!transport_of(&listener->address)->keeps_messages)
-        return true;
-    service->udp =
-        udp_server_new(shared->workers.main, listener, &service->owner.stats, &service->admission);
-    return service->udp != NULL || FAIL_MEMORY(fault);
-}
-
-struct service *service_open(struct service_shared *shared, struct rule *rule, bool overlaps,
-                             struct fault *fault)
-{
-    static const struct connection_hooks connection_hooks = {
+    static const struct connection_hooks hooks = {
         .on_error = service_log_error, .on_end = service_log_end, .on_close = on_close};
-    static const struct acceptor_hooks acceptor_hooks = {has_room, on_client, on_pause};
-    struct service *service =
-        calloc(1, sizeof *service + shared->worker_count * sizeof(struct counters));
+    struct service *service = calloc(1, sizeof *service);
 
-    if (service == NULL) {
-        fault_record(fault, STATUS_REFUSED, 0, "out of memory");
+    if (service == NULL)
         return NULL;
-    }
     service->shared = shared;
     service->rule = rule_retain(rule);
     service->admission.budget = &shared->budget;
     service->owner = (struct connection_owner){
-        .hooks = &connection_hooks,
-        .stats = {.counters = service->counters, .worker_count = shared->worker_count}};
+        .hooks = &hooks, .stats = {.counters = &service->counters, .worker_count = 1}};
     list_init(&service->node);
-    list_init(&service->pause_node);
+    list_init(&service->queue);
+    list_init(&service->queueing_node);
     stats_meter_init(&service->meter);
-    acceptor_init(&service->acceptor, loop_of(service), &service->owner.stats, &acceptor_hooks);
-    if (bind_service(service, overlaps, fault))
-        return service;
-    service_free(service);
-    return NULL;
-}
-
-bool service_suits(const struct service *service, const struct rule *rule)
-{
-    return conflicts_same_listener(service->rule, rule) && fits_socket(service, rule);
-}
-
-static bool has_self_signed(const struct rule *rule)
-{
-    return rule->left.tls != NULL && tls_self_signed_pin(rule->left.tls) != NULL;
-}
-
-void service_apply(struct service *service, struct rule *rule)
-{
-    struct rule *previous = service->rule;
-
-    service->acceptor.rule = service->rule = rule_retain(rule);
-    if (!service->is_started || !has_self_signed(previous))
-        announce_pin(loop_of(service)->log, rule);
-    if (service->is_started) {
-        balance_inherit(rule, previous);
-        listener_tune(&service->acceptor.listener, &rule->options.net);
-    } else {
-        announce_listener(loop_of(service)->log, rule, &service->acceptor.listener);
-    }
-    service->is_started = true;
-    if (service->udp != NULL)
-        udp_server_set_rule(service->udp, rule);
-    else
-        service_resume(service);
-    rule_release(previous);
-}
-
-void service_close(struct service *service)
-{
-    udp_server_free(service->udp);
-    service->udp = NULL;
-    list_remove(&service->pause_node);
-    service->shared->budget.spare += (long)service->acceptor.listener.count;
-    acceptor_close(&service->acceptor);
-}
-
-void service_retire(struct service *service, bool drains)
-{
-    /* The queue of an inherited socket is kept for the next process. */
-    const bool owns_queue = service->acceptor.listener.address.kind != ADDRESS_DESCRIPTOR;
-
-    if (service->udp != NULL && drains) {
-        udp_server_drain(service->udp);
-        return;
-    }
-    if (service->udp == NULL && owns_queue)
-        acceptor_take_queued(&service->acceptor);
-    service_close(service);
+    return service;
 }
 
 void service_free(struct service *service)
 {
-    service_close(service);
     list_remove(&service->node);
-    log_flush_limit(loop_of(service)->log, &service->owner.stats.errors);
+    log_flush_limit(service_loop(service->shared)->log, &service->owner.stats.errors);
+    free(service->owner.stats.thread_counters);
     rule_release(service->rule);
     free(service);
+}
+
+struct address service_address(const struct service *service, const struct listener *listener)
+{
+    struct address address = listener->address;
+
+    if (!address_is_datagram(&address))
+        address.protocol = service->rule->left.address.protocol;
+    return address;
+}
+
+void service_set_name(struct service *service, const struct listener *listener)
+{
+    const struct name_list *names = &service->rule->options.sni;
+    const struct address address = service_address(service, listener);
+    struct address_name *name = &service->owner.stats.name;
+    struct text text = text_on(name->text, sizeof name->text);
+
+    text_add(&text, "%s", address_name(&address).text);
+    if (names->count > 0)
+        text_add(&text, " %s", names->items[0]);
+}
+
+bool service_is_at_max_conns(const struct service *service)
+{
+    const int64_t limit = service->rule->options.max_conns;
+
+    return limit != UNSET && service->admission.clients - service->queued >= limit;
+}
+
+static bool has_descriptors(const struct service *service)
+{
+    return admission_has_room(&service->admission, rule_descriptors(service->rule));
+}
+
+bool service_has_room(const struct service *service)
+{
+    return service->queued == 0 && !service_is_at_max_conns(service) && has_descriptors(service);
+}
+
+static void count_failure(struct service *service)
+{
+    counters_add(&service->counters, COUNTER_FAILED, 1);
+    counters_add(&service->counters, COUNTER_ENDED, 1);
+}
+
+static void serve(struct service *service, struct accepted client)
+{
+    struct worker *worker = worker_pool_pick(&service->shared->workers, &service->owner.stats);
+
+    admission_enter(&service->admission, rule_descriptors(service->rule));
+    if (connection_start(worker, service->rule, &service->owner, client))
+        return;
+    count_failure(service);
+    on_close(&service->owner, service->rule);
+}
+
+static bool enqueue(struct service *service, struct accepted client)
+{
+    struct queued_client *queued =
+        service->queued < QUEUE_MAX && has_descriptors(service) ? malloc(sizeof *queued) : NULL;
+
+    if (queued == NULL)
+        return false;
+    *queued =
+        (struct queued_client){.client = client, .descriptors = rule_descriptors(service->rule)};
+    list_append(&service->queue, &queued->node);
+    admission_enter(&service->admission, queued->descriptors);
+    if (service->queued++ == 0)
+        list_append(&service->shared->queueing, &service->queueing_node);
+    service->shared->budget.is_awaited = true;
+    /* A client may have left before it could know that it was awaited. */
+    service_advance_queue(service);
+    return true;
+}
+
+static struct accepted dequeue(struct service *service)
+{
+    struct queued_client *queued = CONTAINER_OF(service->queue.next, struct queued_client, node);
+    const struct accepted client = queued->client;
+
+    list_remove(&queued->node);
+    if (--service->queued == 0)
+        list_remove(&service->queueing_node);
+    admission_leave(&service->admission, queued->descriptors);
+    free(queued);
+    return client;
+}
+
+void service_take(struct service *service, struct accepted client)
+{
+    if (service_has_room(service)) {
+        serve(service, client);
+    } else if (!enqueue(service, client)) {
+        access_log_error(
+            service_loop(service->shared)->log, &service->owner.stats.errors,
+            (struct log_subject){client.id, service->owner.stats.name.text, client.peer},
+            "refused: its rule has no room for more clients");
+        count_failure(service);
+        stream_close(&client.stream, true);
+    }
+}
+
+void service_advance_queue(struct service *service)
+{
+    while (service->queued > 0 && !service_is_at_max_conns(service))
+        serve(service, dequeue(service));
+}
+
+void service_retire(struct service *service)
+{
+    while (service->queued > 0) {
+        struct accepted client = dequeue(service);
+
+        count_failure(service);
+        stream_close(&client.stream, true);
+    }
+    admission_reserve(&service->admission, 0);
 }

@@ -1,57 +1,71 @@
-/* One listening address with its current rule. It lives on the main thread, from the rule's first
- * load until the last client has left after its removal. */
+/* One rule in service, with its clients and counters. It lives on the main thread, from the rule's
+ * first load, through reloads, until the last client has left after its removal. */
 #ifndef SERVER_SERVICE_H
 #define SERVER_SERVICE_H
 
-#include "connection/udp_server.h"
-#include "server/acceptor.h"
+#include "connection/connection.h"
 #include "server/worker_pool.h"
 #include "util/fd.h"
 
-/* What all services share. */
+/* What all services and frontends share. */
 struct service_shared {
     struct worker_pool workers;
     struct budget budget;
     struct inherited_fds inherited;
-    size_t worker_count; /* with the main thread */
-    struct list paused;  /* services that wait for room */
-    usec warned_at;      /* of the last line about a shortage, or 0 */
+    long descriptor_limit;
+    struct list paused;   /* frontends that wait for room */
+    struct list queueing; /* services whose clients do */
+    usec warned_at;       /* of the last line about a shortage, or 0 */
+    /* Of clients that no rule took. */
+    struct counters strays;
+    struct log_limit stray_errors;
 };
 
 struct service {
     struct list node;
-    struct list pause_node;
+    struct list leaving_node;
     struct service_shared *shared;
     struct rule *rule;
-    struct acceptor acceptor;
+    struct rule *other_rule; /* during a reload: the next one, and later the previous one */
     struct connection_owner owner;
     struct admission admission;
-    struct udp_server *udp; /* for datagrams */
     struct stats_meter meter;
-    bool is_started;
-    struct counters counters[]; /* one for each worker */
+    struct list queue; /* clients that wait for --max-conns; they count in the admission */
+    struct list queueing_node;
+    long queued;
+    bool is_announced;
+    struct counters counters; /* of the main thread */
 };
 
-/* Binds, but accepts nobody yet. NULL on failure. */
-struct service *service_open(struct service_shared *shared, struct rule *rule, bool overlaps,
-                             struct fault *fault);
-
-/* Whether the rule could take the service over, sockets and all. */
-bool service_suits(const struct service *service, const struct rule *rule);
-
-/* Serves new clients by this rule from now on. The first call starts it, and says so. */
-void service_apply(struct service *service, struct rule *rule);
-
-/* Has a paused service look for room again. */
-void service_resume(struct service *service);
-
-/* Takes the clients that are queued, and then no more. With `drains`, datagram flows go on. */
-void service_retire(struct service *service, bool drains);
-
-/* Closes its sockets, which ends its datagram flows. */
-void service_close(struct service *service);
+/* NULL when memory is short. */
+struct service *service_new(struct service_shared *shared, struct rule *rule);
 
 /* Once it has no clients. */
 void service_free(struct service *service);
+
+/* The listener's address, with the service's own protocol. */
+struct address service_address(const struct service *service, const struct listener *listener);
+
+/* Once, before its first client: its address, followed by its first --sni if it has one. */
+void service_set_name(struct service *service, const struct listener *listener);
+
+bool service_is_at_max_conns(const struct service *service);
+
+/* Whether a new client would be served at once. */
+bool service_has_room(const struct service *service);
+
+/* Takes over a client that counts as accepted. Without room, it waits in the queue or is reset. */
+void service_take(struct service *service, struct accepted client);
+
+/* Serves the queue as far as there is room. */
+void service_advance_queue(struct service *service);
+
+/* Resets the clients in the queue, and gives the reserve of descriptors up. */
+void service_retire(struct service *service);
+
+static inline struct loop *service_loop(const struct service_shared *shared)
+{
+    return &shared->workers.main->loop;
+}
 
 #endif

@@ -1,37 +1,25 @@
-/* All services, and the change from one set of rules to the next. */
+/* All frontends and services. */
 #ifndef SERVER_SERVICE_TABLE_H
 #define SERVER_SERVICE_TABLE_H
 
-#include "server/service.h"
+#include "server/frontend.h"
 
 struct service_table {
     struct service_shared shared;
-    struct list active;  /* in the order of their rules */
+    struct list frontends;
+    struct list active;  /* services, in the order of their rules */
     struct list retired; /* until their last client has left */
     struct totals past;  /* of those that are gone */
-    struct stats_meter meter;
     bool is_draining;
 };
 
-/* A service for each rule of a set: one that is active, or one that is newly bound. */
-struct service_plan {
-    const struct rule_set *set;
-    struct service **services;
-};
-
-void service_table_init(struct service_table *table, struct worker *main, size_t workers);
+void service_table_init(struct service_table *table, struct worker *main);
 
 /* Once it has stopped. */
 void service_table_destroy(struct service_table *table);
 
-/* All or nothing: after a failure every service is as it was. Commit before the loop's next turn.
- */
-bool service_table_plan(struct service_table *table, const struct rule_set *set,
-                        struct service_plan *plan, struct fault *fault);
-void service_table_commit(struct service_table *table, struct service_plan *plan);
-
-/* For a plan that is not to be committed. Harmless on a zeroed or committed one. */
-void service_table_abandon(struct service_table *table, struct service_plan *plan);
+/* For a service that no frontend leads to any more. */
+void service_table_retire(struct service_table *table, struct service *service);
 
 /* Takes no more clients, and is drained once those that it has are gone. */
 void service_table_drain(struct service_table *table);
@@ -43,7 +31,17 @@ void service_table_stop(struct service_table *table);
 /* After clients have left: resumes what is paused, and frees what is retired and empty. */
 void service_table_review(struct service_table *table);
 
-/* A line for each rule, if asked, and then the total. */
-void service_table_report(struct service_table *table, bool per_rule);
+/* The counts of the whole process, with those of rules that are gone. */
+struct totals service_table_totals(const struct service_table *table);
+
+static inline struct service *service_of(struct list *node)
+{
+    return CONTAINER_OF(node, struct service, node);
+}
+
+static inline struct frontend *frontend_of(struct list *node)
+{
+    return CONTAINER_OF(node, struct frontend, node);
+}
 
 #endif

@@ -1,24 +1,41 @@
-/* The workers that serve clients: the main thread itself, or threads that it hands them to. */
+/* The workers that serve clients. With a fixed number, the main thread hands every client to a
+ * thread. Otherwise it is a worker itself, and a thread is added when all are saturated. */
 #ifndef SERVER_WORKER_POOL_H
 #define SERVER_WORKER_POOL_H
 
+#include "connection/admission.h"
 #include "connection/worker.h"
+#include "report/stats.h"
 
 struct worker_thread;
 
-struct worker_pool {
-    struct worker *main;
-    struct worker_thread *threads;
-    size_t count; /* of threads */
-    size_t turn;
+struct worker_pool_options {
+    size_t workers; /* the number, or with `grows` the most */
+    bool grows;
+    unsigned pipe_limit; /* of each thread */
+    long descriptors;    /* that each thread takes from the budget, if it grows */
+    usec busy_poll;
 };
 
-/* One worker needs no thread. Stop the pool even if this fails. */
-bool worker_pool_start(struct worker_pool *pool, size_t workers, unsigned pipe_limit,
-                       usec busy_poll, struct fault *fault);
+struct worker_pool {
+    struct worker *main;
+    struct budget *budget;
+    struct worker_pool_options options;
+    struct worker_thread **threads;
+    size_t count; /* of threads */
+    size_t turn;
+    struct task review;
+    usec spreads_until; /* new clients over all workers */
+};
 
-/* The one with the fewest clients. */
-struct worker *worker_pool_pick(struct worker_pool *pool);
+void worker_pool_init(struct worker_pool *pool, struct worker *main, struct budget *budget);
+
+/* One worker needs no thread. Stop the pool even if this fails. */
+bool worker_pool_start(struct worker_pool *pool, struct worker_pool_options options,
+                       struct fault *fault);
+
+/* The worker for a new client, for which the stats then have counters. */
+struct worker *worker_pool_pick(struct worker_pool *pool, struct service_stats *stats);
 
 /* Ends all connections, and waits for the threads. */
 void worker_pool_stop(struct worker_pool *pool);

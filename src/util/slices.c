@@ -1,0 +1,39 @@
+#include "util/slices.h"
+
+#include "util/list.h"
+
+#define SLICE (2 * MILLISECOND)
+
+enum { STEPS_PER_LOOK = 32 };
+
+void slices_run(struct slices *slices)
+{
+    const usec until = clock_now() + SLICE;
+    usec pause = 0;
+
+    for (unsigned steps = 1; pause == 0; steps++) {
+        if (steps % STEPS_PER_LOOK == 0 && clock_now() >= until)
+            break;
+        pause = slices->step(slices);
+    }
+    if (pause != FOREVER)
+        timer_start_deadline(&slices->timer, pause);
+}
+
+static void on_turn(struct timer *timer)
+{
+    slices_run(CONTAINER_OF(timer, struct slices, timer));
+}
+
+void slices_init(struct slices *slices, struct timers *timers, usec (*step)(struct slices *slices))
+{
+    slices->step = step;
+    timer_init(&slices->timer, timers, on_turn);
+}
+
+void slices_finish(struct slices *slices)
+{
+    timer_stop(&slices->timer);
+    while (slices->step(slices) != FOREVER)
+        continue;
+}
