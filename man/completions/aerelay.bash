@@ -7,6 +7,7 @@ _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --n
     --lines --recv-limit --timeout --connect-timeout --idle-timeout --max-time
     --keepalive --send --expect --wait --interval --any --closed --hold --min-validity
     --repeat --status --header --starttls
+    --telnet --pass-fd --random --ttl --min-ttl --socket-debug
     --ca --server-name --pin --insecure --client-cert --client-key --alpn --cert --key
     --client-ca --psk --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
     --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast
@@ -28,7 +29,7 @@ _aerelay()
         -X | --proxy-type) from=(-W '4 5 connect') ;;
         -p | --port | -s | --source | -q | --quit-after | -i | --line-delay | -W | \
             --recv-limit | -w | --timeout | --connect-timeout | --idle-timeout | --max-time | \
-            --repeat | --status | --header | \
+            --repeat | --status | --header | -M | --ttl | -m | --min-ttl | \
             --keepalive | --send | --expect | --wait | --interval | --hold | --min-validity | \
             --server-name | --pin | --alpn | -x | --proxy | -P | --proxy-user | --max-conns | \
             --allow | --deny | --rate | --unix-mode | -I | --recv-buffer | -O | --send-buffer | \

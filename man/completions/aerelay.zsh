@@ -39,6 +39,8 @@ _arguments -s \
   {-i+,--line-delay=}'[pause for T between the lines sent]:duration: ' \
   --lines'[one datagram for each line of stdin]' \
   {-W+,--recv-limit=}'[quit after N reads or datagrams]:number: ' \
+  {-t,--telnet}'[refuse the peer'\''s Telnet options]' \
+  {-F,--pass-fd}'[pass the connected socket to stdout, and exit]' \
   {-w+,--timeout=}'[limit the connect, and end after T of silence]:duration: ' \
   --connect-timeout='[limit lookup, connect and handshakes (30s)]:duration: ' \
   --idle-timeout='[close after T without traffic (UDP flows 60s)]:duration: ' \
@@ -53,6 +55,7 @@ _arguments -s \
   \*--header='[add a header to the GET]:header: ' \
   --any'[one target is enough]' \
   --closed'[pass when nothing listens]' \
+  {-r,--random}'[try the ports of a range in random order]' \
   --hold='[the peer must keep the connection for T]:duration: ' \
   --min-validity='[fail if a certificate expires within T]:duration: ' \
   --starttls'[upgrade an smtp, imap, pop3, ftp or SQL URL]' \
@@ -83,6 +86,9 @@ _arguments -s \
   {-I+,--recv-buffer=}'[the kernel'\''s receive buffer]:size: ' \
   {-O+,--send-buffer=}'[the kernel'\''s send buffer]:size: ' \
   {-T+,--tos=}'[type of service, such as lowdelay or af11]:tos: ' \
+  {-M+,--ttl=}'[the TTL or hop limit of packets sent]:number: ' \
+  {-m+,--min-ttl=}'[drop packets that come with a lower one]:number: ' \
+  {-D,--socket-debug}'[set SO_DEBUG]' \
   {-v,--verbose}'[tell of each connection]' \
   --quiet'[no start-up line]' \
   --json'[stats, events and results as JSON Lines]' \

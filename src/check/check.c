@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "check/series.h"
+#include "util/shuffle.h"
 
 #define REPEAT_INTERVAL SECOND
 #define STATUS_INTERVAL (200 * MILLISECOND)
@@ -16,6 +17,7 @@ struct check_target {
     struct list node; /* in the queue while its round has ports to start */
     struct check *check;
     size_t index;
+    uint16_t *order; /* of its ports, with -r; else NULL */
     size_t started;
     size_t finished;
     usec round_started;
@@ -117,6 +119,14 @@ static void conclude(struct check *check)
     check_results_flush(&check->job.fault);
 }
 
+static uint16_t next_port(struct check_target *target)
+{
+    const size_t turn = target->started++;
+
+    return (uint16_t)(result_of(target)->address->port +
+                      (target->order != NULL ? target->order[turn] : turn));
+}
+
 static void launch(struct check *check)
 {
     while (check->room > 0 && !list_is_empty(&check->queue) && !check->job.is_done) {
@@ -136,7 +146,7 @@ static void launch(struct check *check)
         check->room--;
         counters_add(&check->job.counters, COUNTER_ACCEPTED, 1);
         attempt_start(&running->attempt, check->job.worker, check->rule, endpoint,
-                      (uint16_t)(endpoint->address.port + target->started++), on_attempt);
+                      next_port(target), on_attempt);
         list_remove(&target->node);
         if (target->started < result_of(target)->port_count)
             list_append(&check->queue, &target->node);
@@ -264,6 +274,16 @@ static void on_status(struct timer *timer)
     timer_start(timer, STATUS_INTERVAL);
 }
 
+static bool shuffle_ports(struct check *check)
+{
+    for (size_t i = 0; i < check->rule->target_count; i++) {
+        check->targets[i].order = shuffle_new(check->results.items[i].port_count);
+        if (check->targets[i].order == NULL)
+            return false;
+    }
+    return true;
+}
+
 static bool check_start(struct job *job)
 {
     struct check *check = check_of(job);
@@ -286,6 +306,8 @@ static bool check_start(struct job *job)
         timer_init(&check->targets[i].pause, &job->worker->loop.timers, on_pause_over);
         queue_round(&check->targets[i]);
     }
+    if (rule->options.shuffles && !shuffle_ports(check))
+        return FAIL_MEMORY(&job->fault);
     if (rule->options.wait != UNSET) {
         timer_start_deadline(&check->deadline, rule->options.wait);
         if (log_is_terminal(log) && !log->options.quiet)
@@ -315,6 +337,8 @@ static void check_destroy(struct job *job)
     struct check *check = check_of(job);
 
     check_results_destroy(&check->results);
+    for (size_t i = 0; check->targets != NULL && i < check->rule->target_count; i++)
+        free(check->targets[i].order);
     free(check->targets);
     free(check->series);
 }

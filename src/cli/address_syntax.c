@@ -53,8 +53,13 @@ bool address_parse_port(struct address *address, const char *word, enum address_
     if (parse_range(address, word)) {
         if (role != ROLE_CHECKED)
             return FAIL_USAGE(fault, "'%s': a range of ports is only for -z", word);
-        if (address->last_port < address->port)
-            return FAIL_USAGE(fault, "'%s': a range of ports goes upwards", word);
+        /* As in nc, it is the same range whichever end comes first. */
+        if (address->last_port < address->port) {
+            const uint16_t lowest = address->last_port;
+
+            address->last_port = address->port;
+            address->port = lowest;
+        }
     } else if (parse_one_port(word, address_transport(address), &address->port)) {
         address->last_port = address->port;
     } else {

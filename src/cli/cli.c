@@ -49,8 +49,10 @@ static bool parse_rule(struct cli *cli, struct rule *rule, struct fault *fault)
         return FAIL_USAGE(fault, "'%s' needs echo, relay or exec after it",
                           address_name(&rule->left.address).text);
     rule->options.tap.pcap = cli->server.pcap != NULL;
+    if (!cli->has_loaded && rule->options.net.debug && !sockets_may_debug())
+        return FAIL_ERRNO(fault, STATUS_REFUSED, errno, "-D: can't set SO_DEBUG");
     if (!cli->has_loaded) {
-        cli->server.job = mode_job(scan.mode);
+        cli->server.job = mode_job(scan.mode, rule);
         cli->command = scan.mode == MODE_CHECK ? rule->command : NULL;
     }
     return validate_rule(&scan, rule, fault) && supply_password(cli, &rule->options.proxy, fault) &&

@@ -20,8 +20,10 @@
 /* A device has no EOF. Once the other side has ended, it has this long to answer. */
 #define DEVICE_QUIET_TIME SECOND
 
-const struct job_ops *mode_job(enum mode mode)
+const struct job_ops *mode_job(enum mode mode, const struct rule *rule)
 {
+    if (rule->options.passes_socket)
+        return &handover_job;
     return mode == MODE_CHECK ? &check_job : mode_serves(mode) ? &serve_job : &single_job;
 }
 

@@ -45,6 +45,6 @@ static inline bool mode_listens(enum mode mode)
 /* For a valid rule with the addresses as they were written: those to connect to are its targets. */
 bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault);
 
-const struct job_ops *mode_job(enum mode mode);
+const struct job_ops *mode_job(enum mode mode, const struct rule *rule);
 
 #endif

@@ -49,6 +49,8 @@ const struct option_spec option_specs[] = {
     {"line-delay", 'i', PAUSE(rule.line_delay), IN_ALL, "pause for T between the lines sent"},
     {"lines", 0, FLAG(rule.lines), IN_CONSOLE | NEEDS_DATAGRAMS, "one datagram for each line of stdin"},
     {"recv-limit", 'W', NUMBER(rule.receive_limit), IN_ALL, "quit after N reads or datagrams"},
+    {"telnet", 't', FLAG(rule.telnet), IN_ALL, "refuse the peer's Telnet options"},
+    {"pass-fd", 'F', FLAG(rule.passes_socket), IN_CONNECT, "pass the connected socket to stdout, and exit"},
 
     HEADING("Time"),
     {"timeout", 'w', PAUSE(rule.timeout), IN_ALL, "limit the connect, and end after T of silence"},
@@ -67,6 +69,7 @@ const struct option_spec option_specs[] = {
     {"header", 0, "LINE", VALUE_HEADER, AT(rule.headers), 0, 0, IN_CHECK, "add 'Name: value' to the GET; repeatable"},
     {"any", 0, FLAG(rule.any), IN_CHECK, "one target is enough"},
     {"closed", 0, FLAG(rule.closed), IN_CHECK, "pass when nothing listens"},
+    {"random", 'r', FLAG(rule.shuffles), IN_ALL, "try the ports of a range in random order"},
     {"hold", 0, PAUSE(rule.hold), IN_CHECK, "the peer must keep the connection for T"},
     {"min-validity", 0, "T", VALUE_VALIDITY, AT(rule.min_validity), 0, UNITS_DURATION_MAX, IN_CHECK, "fail if a certificate expires within T"},
 
@@ -106,6 +109,9 @@ const struct option_spec option_specs[] = {
     {"recv-buffer", 'I', BUFFER(rule.net.receive_buffer), IN_ALL, "the kernel's receive buffer"},
     {"send-buffer", 'O', BUFFER(rule.net.send_buffer), IN_ALL, "the kernel's send buffer"},
     {"tos", 'T', "TOS", VALUE_TOS, AT(rule.net.tos), 0, UINT8_MAX, IN_ALL, "type of service, such as lowdelay or af11"},
+    {"ttl", 'M', "N", VALUE_COUNT, AT(rule.net.ttl), 1, UINT8_MAX, IN_ALL, "the TTL or hop limit of packets sent"},
+    {"min-ttl", 'm', "N", VALUE_COUNT, AT(rule.net.min_ttl), 0, UINT8_MAX, IN_ALL | NEEDS_TCP, "drop packets that come with a lower one"},
+    {"socket-debug", 'D', FLAG(rule.net.debug), IN_ALL, "set SO_DEBUG"},
 
     HEADING("Output"),
     {"verbose", 'v', FLAG(log.verbose), IN_ALL | FOR_PROCESS, "tell of each connection"},

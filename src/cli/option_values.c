@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "check/protocol/http_request.h"
@@ -61,7 +62,7 @@ static bool parse_choice(const char *choices, const char *word, int64_t *index)
     for (*index = 0; *choices != '\0'; ++*index) {
         const size_t length = strcspn(choices, "|");
 
-        if (length == strlen(word) && strncmp(choices, word, length) == 0)
+        if (length == strlen(word) && strncasecmp(choices, word, length) == 0)
             return true;
         choices += length + (choices[length] == '|');
     }

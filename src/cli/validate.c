@@ -169,6 +169,26 @@ static bool validate_retries(const struct rule *rule, enum mode mode, unsigned t
            FAIL_USAGE(fault, "--repeat takes no command: use --wait");
 }
 
+/* With -F no data passes through aerelay. */
+static bool validate_handover(const struct scan *scan, const struct rule *rule, struct fault *fault)
+{
+    static const char *const idle[] = {"send",  "expect",      "hexdump",      "rate",
+                                       "lines", "await-input", "idle-timeout", "progress",
+                                       "raw",   "pcap",        "textdump"};
+
+    if (!rule->options.passes_socket)
+        return true;
+    for (size_t i = 0; i < COUNT(idle); i++) {
+        if (scan_has(scan, idle[i]))
+            return FAIL_USAGE(fault, "--%s has no effect with -F", idle[i]);
+    }
+    const struct address *address = &rule->targets[0].address;
+    return ((address->kind == ADDRESS_HOST || address->kind == ADDRESS_UNIX) &&
+            address->protocol != PROTOCOL_TLS) ||
+           FAIL_USAGE(fault, "-F passes a plain socket, which %s is not",
+                      address_name(address).text);
+}
+
 bool validate_rule(const struct scan *scan, const struct rule *rule, struct fault *fault)
 {
     const unsigned traits = traits_of(rule, scan->mode);
@@ -190,8 +210,8 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
         return FAIL_USAGE(fault, "--hold is longer than the check may last");
-    return validate_psk(scan, rule, fault) && validate_urls(rule, fault) &&
-           validate_retries(rule, scan->mode, traits, fault) &&
+    return validate_psk(scan, rule, fault) && validate_handover(scan, rule, fault) &&
+           validate_urls(rule, fault) && validate_retries(rule, scan->mode, traits, fault) &&
            validate_proxy_user(rule->options.proxy.user, fault);
 }
 

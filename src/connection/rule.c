@@ -14,6 +14,8 @@ static const struct rule_options no_options = {
     .net = {.family = AF_UNSPEC,
             .source_port = UNSET,
             .tos = UNSET,
+            .ttl = UNSET,
+            .min_ttl = UNSET,
             .receive_buffer = UNSET,
             .send_buffer = UNSET,
             .unix_mode = UNSET,

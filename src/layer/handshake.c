@@ -82,8 +82,11 @@ static enum io_state send_request(struct handshake *handshake, const struct laye
 static enum io_state receive_reply(struct handshake *handshake, const struct layer *layer)
 {
     struct text *message = &handshake->message;
-    const struct io_result result = stream_read(handshake->stream, message->data + message->length,
-                                                layer->message_max - message->length);
+    /* Nothing can be pushed back into a socket that another program is to read. */
+    const size_t room =
+        handshake->endpoint->options->passes_socket ? 1 : layer->message_max - message->length;
+    const struct io_result result =
+        stream_read(handshake->stream, message->data + message->length, room);
 
     if (result.state != IO_DONE)
         return judge(handshake, result);

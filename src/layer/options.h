@@ -41,6 +41,8 @@ struct rule_options {
     bool lines;
     bool progress;
     bool raw;
+    bool telnet;
+    bool passes_socket; /* to another program, which must find all of the peer's bytes in it */
     /* Echo, relay and exec. */
     struct name_list sni;
     int64_t max_conns;
@@ -56,6 +58,7 @@ struct rule_options {
     usec min_validity;
     bool any;
     bool closed;
+    bool shuffles;
     bool is_like_nc; /* nc would take the command line: a check says no more than nc does */
 };
 

@@ -32,11 +32,55 @@ static bool set_tos(int fd, int family, int64_t tos)
                              : fd_set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, (int)tos);
 }
 
+/* An IPv6 socket may carry IPv4 too. Multicast has a limit of its own. */
+static bool set_ttl(int fd, int family, int type, int64_t ttl)
+{
+    if (ttl == UNSET || family == AF_UNIX)
+        return true;
+    if (type == SOCK_DGRAM) {
+        fd_set_option(fd, IPPROTO_IP, IP_MULTICAST_TTL, (int)ttl);
+        fd_set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, (int)ttl);
+    }
+    const bool has_ipv4 = fd_set_option(fd, IPPROTO_IP, IP_TTL, (int)ttl);
+    return family == AF_INET ? has_ipv4
+                             : fd_set_option(fd, IPPROTO_IPV6, IPV6_UNICAST_HOPS, (int)ttl);
+}
+
+static bool set_min_ttl(int fd, int family, int64_t ttl)
+{
+    bool is_set = false;
+
+    if (ttl <= 0 || family == AF_UNIX)
+        return true;
+    errno = ENOPROTOOPT;
+#ifdef IP_MINTTL
+    is_set = fd_set_option(fd, IPPROTO_IP, IP_MINTTL, (int)ttl) && family == AF_INET;
+#endif
+#ifdef IPV6_MINHOPCOUNT
+    if (family == AF_INET6)
+        is_set = fd_set_option(fd, IPPROTO_IPV6, IPV6_MINHOPCOUNT, (int)ttl);
+#endif
+    return is_set;
+}
+
+bool sockets_may_debug(void)
+{
+    int fd = fd_socket(AF_UNIX, SOCK_STREAM);
+    const bool may = fd >= 0 && fd_set_option(fd, SOL_SOCKET, SO_DEBUG, 1);
+
+    fd_close(&fd);
+    return may;
+}
+
 bool sockets_prepare(int fd, int family, int type, const struct net_options *options)
 {
+    /* The privilege for this may have been dropped since the start. */
+    if (options->debug)
+        fd_set_option(fd, SOL_SOCKET, SO_DEBUG, 1);
     return set_queue(fd, type, SO_RCVBUF, options->receive_buffer) &&
            set_queue(fd, type, SO_SNDBUF, options->send_buffer) &&
-           set_tos(fd, family, options->tos) &&
+           set_tos(fd, family, options->tos) && set_ttl(fd, family, type, options->ttl) &&
+           set_min_ttl(fd, family, options->min_ttl) &&
            (!options->broadcast || fd_set_option(fd, SOL_SOCKET, SO_BROADCAST, 1));
 }
 

@@ -13,9 +13,12 @@ struct net_options {
     int family;
     bool numeric;
     bool broadcast;
+    bool debug;
     const char *source; /* of outgoing connections: a host, or a Unix datagram socket's path */
     int64_t source_port;
     int64_t tos;
+    int64_t ttl;
+    int64_t min_ttl;
     int64_t receive_buffer;
     int64_t send_buffer;
     int64_t unix_mode;
@@ -25,6 +28,9 @@ struct net_options {
 
 /* Sets what must precede bind and connect. False with errno set if the user's choice is refused. */
 bool sockets_prepare(int fd, int family, int type, const struct net_options *options);
+
+/* Whether this process may set SO_DEBUG, which on Linux takes a privilege. Sets errno if not. */
+bool sockets_may_debug(void);
 
 /* No delay for small writes, and keepalive. A listener hands both down to its clients. */
 void sockets_tune_tcp(int fd, const struct net_options *options);

@@ -23,7 +23,7 @@ struct job_ops {
     void (*reload)(struct job *job);
     /* Optional; without it, the job's own counters are the stats. */
     void (*report)(struct job *job);
-    /* Frees what the job holds, and not the job. */
+    /* Optional. Frees what the job holds, and not the job. */
     void (*destroy)(struct job *job);
 };
 
@@ -46,6 +46,9 @@ struct job {
 
 /* One connection at a time, whose outcome is the exit status. */
 extern const struct job_ops single_job;
+
+/* One connect, whose socket goes to another program. */
+extern const struct job_ops handover_job;
 
 /* Any number of rules and clients. It clears the set of rules once they are in service. */
 extern const struct job_ops serve_job;

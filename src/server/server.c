@@ -116,7 +116,8 @@ static void run_job(struct server *server, struct fault *fault)
     if (started && options->stats != UNSET)
         report(server);
     *fault = job->fault;
-    job->ops->destroy(job);
+    if (job->ops->destroy != NULL)
+        job->ops->destroy(job);
     free(job);
     signals_stop(&server->signals);
 }

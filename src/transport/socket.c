@@ -58,7 +58,7 @@ static struct stream *stream_of_dial(const struct opener *opener)
 
     if (!endpoint->transport->keeps_messages)
         return socket_stream_new(dial->fd, dial->request.address->kind != ADDRESS_UNIX);
-    options.one_per_read |= endpoint->is_checked;
+    options.one_per_read |= endpoint->is_checked || endpoint->options->passes_socket;
     return datagram_stream_connected(dial, options);
 }
 

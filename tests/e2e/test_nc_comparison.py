@@ -64,6 +64,7 @@ CLIENTS = {
     "line_delay": ("-i 1 127.0.0.1 {port}", b"ping\n", answer_a_line, 0),
     "receive_limit": ("-W 1 127.0.0.1 {port}", b"", greet_and_stay, 0),
     "socket_options": ("-I 65536 -O 65536 -T lowdelay 127.0.0.1 {port}", b"", greet, 0),
+    "hop_limits": ("-M 7 -m 9 127.0.0.1 {port}", b"", greet, 0),
     "source": ("-s 127.0.0.1 -p {spare} 127.0.0.1 {port}", b"", tell_source_host, 0),
     "verbose": ("-nv 127.0.0.1 {port}", b"", greet, 0),
     "verbose_name": ("-4v localhost {port}", b"", greet, 0),
@@ -77,6 +78,8 @@ CLIENTS = {
     "check_timeout": ("-z -w 1 127.0.0.1 {silent}", b"", None, 1),
     "check_range": ("-z 127.0.0.1 {span}", b"", ignore, 0),
     "check_range_verbose": ("-znv 127.0.0.1 {span}", b"", ignore, 0),
+    "check_range_downwards": ("-znv 127.0.0.1 {closed}-{port}", b"", ignore, 0),
+    "check_range_at_random": ("-zr 127.0.0.1 {span}", b"", ignore, 0),
     "check_unix": ("-zU {path}", b"", ignore, 0),
 }
 

@@ -90,10 +90,11 @@ class ProxyCommand(Case):
         """)
         peers.start_server(self, self.port, *self.AS_TESTER, need_program("sshd"), "-Def", config)
 
-    def assert_ssh_works(self, *args):
+    def assert_ssh_works(self, *args, passes="no"):
         command = shlex.join([AERELAY, *map(str, args)])
         settings = [f"ProxyCommand={command} %h %p", "BatchMode=yes", "HostKeyAlias=test",
-                    "UserKnownHostsFile=known_hosts", "IdentitiesOnly=yes", "IdentityAgent=none"]
+                    "UserKnownHostsFile=known_hosts", "IdentitiesOnly=yes", "IdentityAgent=none",
+                    f"ProxyUseFdpass={passes}"]
         ssh = self.spawn(*self.AS_TESTER, need_program("ssh"), "-F", "none", "-i", "user",
                          *(f"-o{setting}" for setting in settings), "-W", self.echo.target,
                          "-p", self.port, net.LOOPBACK, stdin=DATA, env={"SHELL": "/bin/sh"})
@@ -109,3 +110,12 @@ class ProxyCommand(Case):
 
     def test_through_http_connect(self):
         self.assert_ssh_works(*proxies.tinyproxy(self))
+
+    def test_passed_socket(self):
+        self.assert_ssh_works("-F", passes="yes")
+
+    def test_passed_socket_through_socks(self):
+        self.assert_ssh_works("-F", *proxies.microsocks(self), passes="yes")
+
+    def test_passed_socket_through_http_connect(self):
+        self.assert_ssh_works("-F", *proxies.tinyproxy(self), passes="yes")
