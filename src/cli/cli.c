@@ -128,6 +128,7 @@ static bool parse_command_line(struct cli *cli, size_t argc, char *const argv[],
     const bool scanned = scan_rule(cli->own, &scan, fault);
     cli->request = scan.settings.help ? CLI_HELP : scan.settings.version ? CLI_VERSION : CLI_RUN;
     cli->server = scan.settings.server;
+    cli->server.passphrases = password_take_for_keys(cli->key_passphrase);
     cli->log = scan.settings.log;
     cli->config = scan.settings.config;
     if (!scanned || cli->config == NULL || cli->request != CLI_RUN)

@@ -19,6 +19,7 @@ struct cli {
     const char *config;
     char *const *command; /* to become after a check that passed; or NULL */
     struct password password;
+    char key_passphrase[TLS_PASSPHRASE_SIZE];
     bool has_loaded; /* from then on, nobody is asked for a password */
 };
 

@@ -18,7 +18,6 @@
 #endif
 
 static const char *const expectations[] = {
-    [VALUE_WORD] = "a value",
     [VALUE_TEXT] = "text with no other escapes than \\r \\n \\t \\\\ \\xHH",
     [VALUE_DURATION] = "a duration such as 250ms, 5s or 2m",
     [VALUE_DEADLINE] = "a duration such as 250ms, 5s or 2m",
@@ -140,6 +139,25 @@ static bool refuse(const struct option_spec *spec, const char *word, struct faul
     return FAIL_USAGE(fault, "'%.200s' is not %s", word, expectations[spec->kind]);
 }
 
+static bool check_word(const struct option_spec *spec, const char *word, struct fault *fault)
+{
+    /* Not quoted: it may be a key that was given in place of its file's name. */
+    if (strchr(word, '\n') != NULL)
+        return FAIL_USAGE(fault, "the value has several lines, and is not a %s", spec->value_name);
+    return word[0] != '\0' || FAIL_USAGE(fault, "'' is not a value");
+}
+
+static bool add_own_file(struct tls_own_files *own, struct tls_own_file file, struct fault *fault)
+{
+    struct tls_own_file *items = array_make_room(own->items, own->count, sizeof *items);
+
+    if (items == NULL)
+        return FAIL_MEMORY(fault);
+    own->items = items;
+    items[own->count++] = file;
+    return true;
+}
+
 static bool store_text(const struct option_spec *spec, char *word, struct bytes *text,
                        struct fault *fault)
 {
@@ -159,11 +177,11 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
         return *(bool *)place = true;
     case VALUE_WORD:
         *(const char **)place = word;
-        /* Not quoted: it may be a key that was given in place of its file's name. */
-        if (strchr(word, '\n') != NULL)
-            return FAIL_USAGE(fault, "the value has several lines, and is not a %s",
-                              spec->value_name);
-        return word[0] != '\0' || refuse(spec, word, fault);
+        return check_word(spec, word, fault);
+    case VALUE_CERT:
+    case VALUE_KEY:
+        return check_word(spec, word, fault) &&
+               add_own_file(place, (struct tls_own_file){word, spec->kind == VALUE_KEY}, fault);
     case VALUE_TEXT:
         return store_text(spec, word, place, fault);
     case VALUE_STATUSES:

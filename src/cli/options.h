@@ -34,8 +34,10 @@ enum value_kind {
     VALUE_WORKERS,
     VALUE_MODE,
     VALUE_TOS,
-    VALUE_CHOICE,   /* one of the words in the value's name, between bars */
-    VALUE_NETWORK,  /* struct network_list; it adds one */
+    VALUE_CHOICE,  /* one of the words in the value's name, between bars */
+    VALUE_NETWORK, /* struct network_list; it adds one */
+    VALUE_CERT,    /* struct tls_own_files; each adds one */
+    VALUE_KEY,
     VALUE_PIN,      /* struct tls_pin */
     VALUE_STATUSES, /* const char * */
     VALUE_HEADER,   /* struct word_list; it adds one */

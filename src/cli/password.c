@@ -10,7 +10,8 @@
 #define VARIABLE "AERELAY_PROXY_PASSWORD"
 
 /* The interrupt key ends the line instead of the process, so that the echo is always restored. */
-static bool read_unseen(int terminal, const char *user, struct password *password)
+static bool read_unseen(int terminal, const char *question, const char *name, char *text,
+                        size_t room)
 {
     struct termios usual;
 
@@ -21,20 +22,21 @@ static bool read_unseen(int terminal, const char *user, struct password *passwor
     hidden.c_cc[VINTR] = _POSIX_VDISABLE;
     hidden.c_cc[VEOL] = usual.c_cc[VINTR];
     tcsetattr(terminal, TCSANOW, &hidden);
-    dprintf(terminal, "Proxy password for %s: ", user);
-    const ssize_t size = read(terminal, password->text, sizeof password->text - 1);
+    dprintf(terminal, "%s for %s: ", question, name);
+    const ssize_t size = read(terminal, text, room - 1);
+    text[size > 0 ? size : 0] = '\0';
     tcsetattr(terminal, TCSAFLUSH, &usual);
     dprintf(terminal, "\n");
-    if (size > 0 && (cc_t)password->text[size - 1] == usual.c_cc[VINTR])
+    if (size > 0 && (cc_t)text[size - 1] == usual.c_cc[VINTR])
         raise(SIGINT);
-    password->text[strcspn(password->text, "\r\n")] = '\0';
+    text[strcspn(text, "\r\n")] = '\0';
     return size > 0;
 }
 
-static bool ask(struct password *password, const char *user)
+static bool ask(const char *question, const char *name, char *text, size_t room)
 {
     const int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
-    const bool answered = terminal >= 0 && read_unseen(terminal, user, password);
+    const bool answered = terminal >= 0 && read_unseen(terminal, question, name, text, room);
 
     if (terminal >= 0)
         close(terminal);
@@ -49,10 +51,28 @@ bool password_obtain(struct password *password, const char *user, bool may_ask, 
         return true;
     if (given != NULL)
         snprintf(password->text, sizeof password->text, "%s", given);
-    else if (!may_ask || !ask(password, user))
+    else if (!may_ask || !ask("Proxy password", user, password->text, sizeof password->text))
         return FAIL_USAGE(fault, "-P needs a password: set " VARIABLE);
     password->is_set = strlen(password->text) <= PROXY_CREDENTIAL_MAX;
     return password->is_set ||
            FAIL_USAGE(fault, "the proxy password is too long: the limit is %d bytes",
                       PROXY_CREDENTIAL_MAX);
+}
+
+static bool ask_for_key(const char *path, char *text, size_t room)
+{
+    return ask("Passphrase", path, text, room);
+}
+
+/* The bytes are wiped too, since other processes can read the environment as it first was. */
+struct tls_passphrases password_take_for_keys(char copy[TLS_PASSPHRASE_SIZE])
+{
+    char *given = getenv(TLS_PASSPHRASE_VARIABLE);
+
+    if (given == NULL)
+        return (struct tls_passphrases){.ask = ask_for_key};
+    snprintf(copy, TLS_PASSPHRASE_SIZE, "%s", given);
+    memset(given, 0, strlen(given));
+    unsetenv(TLS_PASSPHRASE_VARIABLE);
+    return (struct tls_passphrases){.given = copy};
 }

@@ -96,6 +96,7 @@ void rule_release(struct rule *rule)
     free(rule->options.headers.items);
     free(rule->options.sni.items);
     free(rule->routes);
+    free(rule->options.tls.own.items);
     free(rule->words);
     free(rule);
 }

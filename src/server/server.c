@@ -148,12 +148,18 @@ int server_run(const struct server_options *options, struct rule_set *rules,
 {
     const usec started = clock_now();
     struct tls_shared shared_tls = {0};
+    struct tls_store *store = tls_store_open(&shared_tls, options->passphrases);
 
+    if (store == NULL) {
+        fault_record(fault, STATUS_REFUSED, 0, "out of memory");
+        return 0;
+    }
     if (options->max_time != UNSET)
         log->deadline = started + options->max_time;
     signals_hold(options->job->reload != NULL);
-    const bool is_valid =
-        privileges_check(options->user, fault) && prepare_rules(rules, &shared_tls, fault);
+    const bool is_valid = privileges_check(options->user, fault) &&
+                          prepare_rules(rules, &shared_tls, fault) &&
+                          tls_store_watch(store, log, fault);
     int fatal_signal = 0;
 
     if (is_valid && !options->dry_run)
@@ -166,6 +172,7 @@ int server_run(const struct server_options *options, struct rule_set *rules,
     else if (is_valid && !log->options.quiet)
         log_notice(log, "valid", "%zu rule%s valid", rules->count,
                    rules->count > 1 ? "s are" : " is");
+    tls_store_close(store);
     tls_shared_destroy(&shared_tls);
     return fatal_signal;
 }

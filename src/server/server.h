@@ -14,6 +14,7 @@ struct server_options {
     usec drain;
     usec busy_poll;
     int64_t workers;
+    struct tls_passphrases passphrases;
     const char *user;
     const char *pcap;
     bool dry_run;

@@ -48,7 +48,7 @@ class SharedKey(Case):
         for status, words, *args in [
                 (5, "fewer than 32", self.file("short", " " + "a" * 31 + "\n" * 9)),
                 (5, "more than 512", self.file("long", "a" * 513)),
-                (5, "more than 512", "/dev/zero"),
+                (5, "too large", "/dev/zero"),
                 (5, "No such file", "missing"),
                 (5, "Is a directory", "."),
                 (2, "--insecure can't be combined", self.key, "--insecure"),

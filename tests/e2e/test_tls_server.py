@@ -267,7 +267,6 @@ class Reload(ServerCase):
                          ("server2", ["other_client"]))
 
     def test_bad_ca_changes_nothing(self):
-        self.install(cert="server2", key="server2", ca="ca")
         self.file("ca.pem", "half written")
         self.server.signal(signal.SIGHUP)
         self.server.wait_err(r"ca\.pem")

@@ -2,9 +2,30 @@
  * nothing that takes one, or a TLS stream, is ever called. */
 #include "layer/tls/psk.h"
 
+#include <stdlib.h>
+
 const char *tls_library(void)
 {
     return "none";
+}
+
+struct tls_store {
+    char unused;
+};
+
+struct tls_store *tls_store_open(struct tls_shared *shared, struct tls_passphrases passphrases)
+{
+    return malloc(sizeof(struct tls_store));
+}
+
+bool tls_store_watch(struct tls_store *store, struct log *log, struct fault *fault)
+{
+    return true;
+}
+
+void tls_store_close(struct tls_store *store)
+{
+    free(store);
 }
 
 void tls_shared_refresh(struct tls_shared *shared)

@@ -142,8 +142,17 @@ static bool add_block(struct bundle *bundle, const char *label, struct bundle_en
     return true;
 }
 
-static bool read_blocks(struct bundle *bundle, BIO *file)
+bool bundle_add_cert(struct bundle *bundle, const X509 *cert)
 {
+    struct bundle_entry entry = {0};
+
+    entry.size = i2d_X509(cert, &entry.der);
+    return entry.size > 0 && add_block(bundle, PEM_STRING_X509, entry);
+}
+
+bool bundle_add_pem(struct bundle *bundle, BIO *file)
+{
+    const size_t count_before = bundle->count;
     struct bundle_entry entry = {0};
     char *label = NULL;
     char *headers = NULL;
@@ -156,13 +165,13 @@ static bool read_blocks(struct bundle *bundle, BIO *file)
         if (!added)
             return false;
     }
-    return bundle->count > 0 && tls_pem_has_ended();
+    return bundle->count > count_before && tls_pem_has_ended();
 }
 
 bool bundle_read(struct bundle *bundle, const char *path)
 {
     BIO *file = tls_open_file(path);
-    const bool is_whole = file != NULL && read_blocks(bundle, file);
+    const bool is_whole = file != NULL && bundle_add_pem(bundle, file);
 
     BIO_free(file);
     if (!is_whole)

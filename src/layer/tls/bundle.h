@@ -22,6 +22,11 @@ struct bundle {
 /* Fills an empty bundle, and skips blocks of other kinds. If the file can't be read, holds a
  * damaged block or no certificate, the bundle stays empty and the cause is in OpenSSL's queue. */
 bool bundle_read(struct bundle *bundle, const char *path);
+
+/* These add to a bundle, and may leave it with a part of what they were given. */
+bool bundle_add_pem(struct bundle *bundle, BIO *file);
+bool bundle_add_cert(struct bundle *bundle, const X509 *cert);
+
 void bundle_clear(struct bundle *bundle);
 
 /* A new certificate, or NULL. */

@@ -44,7 +44,7 @@ static bool set_verification(struct tls_context *context, const struct tls_optio
                               : X509_VERIFY_PARAM_set1_ip_asc(parameters, context->name)))
         return FAIL(fault, STATUS_TLS, "can't verify a certificate for the name '%s'",
                     context->name);
-    return options->ca != NULL ? tls_trust_file(context, options->ca, fault)
+    return options->ca != NULL ? tls_trust_path(context, shared->store, options->ca, fault)
                                : tls_trust_system(context, shared, fault);
 }
 
@@ -80,12 +80,12 @@ bool tls_offer_protocols(SSL_CTX *ssl, const char *list, struct fault *fault)
     }
 }
 
-static int note_certificate_request(SSL *ssl, void *data)
+static int answer_certificate_request(SSL *ssl, void *data)
 {
     struct tls_stream *tls = SSL_get_app_data(ssl);
 
     tls->was_asked_for_certificate = true;
-    return 1;
+    return tls_show_identity(tls, NULL);
 }
 
 struct tls_context *tls_client_context(const struct tls_options *options, const char *host,
@@ -96,7 +96,7 @@ struct tls_context *tls_client_context(const struct tls_options *options, const 
     if (context == NULL)
         return NULL;
     set_name(context, options->server_name != NULL ? options->server_name : host);
-    SSL_CTX_set_cert_cb(context->ssl, note_certificate_request, NULL);
+    SSL_CTX_set_cert_cb(context->ssl, answer_certificate_request, NULL);
     if (resumes && options->psk == NULL)
         tls_resume_as_client(context);
     return tls_context_keep_if(
@@ -104,6 +104,7 @@ struct tls_context *tls_client_context(const struct tls_options *options, const 
             (options->psk != NULL ? tls_load_psk(context, options->psk, shared, fault)
                                   : set_verification(context, options, shared, fault)) &&
             (options->client_cert == NULL ||
-             tls_load_identity(context, options->client_cert, options->client_key, fault)),
+             tls_add_identity(context, shared->store, options->client_cert, options->client_key,
+                              fault)),
         context);
 }

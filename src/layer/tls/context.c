@@ -1,5 +1,5 @@
 /* What the contexts of clients and servers have in common. */
-#include "layer/tls/internal.h"
+#include "layer/tls/store.h"
 
 #include <stdlib.h>
 
@@ -12,11 +12,15 @@ void tls_shared_refresh(struct tls_shared *shared)
 {
     tls_roots_release(shared->system_roots);
     shared->system_roots = NULL;
+    if (shared->store != NULL)
+        store_forget_files(shared->store);
 }
 
 void tls_shared_destroy(struct tls_shared *shared)
 {
     tls_shared_refresh(shared);
+    if (shared->store != NULL)
+        store_release(shared->store);
     if (shared->self_signed_key != NULL) {
         X509_free(shared->self_signed_cert);
         EVP_PKEY_free(shared->self_signed_key);
@@ -29,10 +33,13 @@ void tls_context_free(struct tls_context *context)
         return;
     SSL_SESSION_free(context->session);
     SSL_CTX_free(context->ssl);
-    tls_roots_release(context->roots);
+    tls_roots_release(context->system_roots);
+    credential_release(context->trusted);
+    for (size_t i = 0; i < context->own_count; i++)
+        credential_release(context->own[i]);
+    free(context->own);
     BIO_meth_free(context->bio_method);
     pthread_mutex_destroy(&context->lock);
-    free(context->cert_path);
     if (context->psk != NULL)
         OPENSSL_cleanse(context->psk, sizeof *context->psk);
     free(context->psk);
@@ -86,7 +93,6 @@ struct tls_context *tls_context_new(const struct tls_options *options, bool is_s
     if (context != NULL) {
         pthread_mutex_init(&context->lock, NULL);
         context->is_server = is_server;
-        context->own_expiry = FOREVER;
         context->accepts_bare_eof = options->accepts_bare_eof;
         context->ssl = SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method());
         context->bio_method = tls_bio_method();
@@ -104,6 +110,15 @@ struct tls_context *tls_context_keep_if(bool ready, struct tls_context *context)
     if (!ready)
         tls_context_free(context);
     return ready ? context : NULL;
+}
+
+unsigned tls_context_file_changes(const struct tls_context *context)
+{
+    unsigned changes = context->trusted != NULL ? atomic_load(&context->trusted->changes) : 0;
+
+    for (size_t i = 0; i < context->own_count; i++)
+        changes += atomic_load(&context->own[i]->changes);
+    return changes;
 }
 
 struct tls_stream *tls_being_verified(X509_STORE_CTX *store)

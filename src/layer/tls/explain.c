@@ -53,16 +53,16 @@ bool tls_explain_protocol(struct fault *fault, unsigned long error)
     return FAIL(fault, STATUS_TLS, "TLS failed: %s", reason_of(error));
 }
 
-bool tls_explain_file(struct fault *fault, const char *what, const char *path)
+bool tls_explain_form(struct fault *fault, const char *what, const char *path)
 {
-    const unsigned long error = ERR_peek_error();
+    return FAIL(fault, STATUS_TLS, "%s holds no %s in PEM, DER or PKCS#12 form, or is damaged",
+                path, what);
+}
 
-    if (ERR_SYSTEM_ERROR(error))
-        return FAIL_ERRNO(fault, STATUS_TLS, ERR_GET_REASON(error), "can't read the %s in %s", what,
-                          path);
-    if (ERR_GET_LIB(error) == ERR_LIB_SSL)
-        return FAIL(fault, STATUS_TLS, "can't use the %s in %s: %s", what, path, reason_of(error));
-    return FAIL(fault, STATUS_TLS, "%s holds no %s in unencrypted PEM form", path, what);
+bool tls_explain_unusable(struct fault *fault, const char *what, const char *path)
+{
+    return FAIL(fault, STATUS_TLS, "can't use the %s in %s: %s", what, path,
+                reason_of(ERR_peek_error()));
 }
 
 static void add_verification_error(struct text *text, int error, const X509 *cert,

@@ -1,4 +1,4 @@
-/* Opening certificates and keys. OpenSSL's own functions would leave the descriptor to a command
+/* Opening the system's roots. OpenSSL's own functions would leave the descriptor to a command
  * that another thread starts meanwhile. */
 #include "layer/tls/internal.h"
 

@@ -1,76 +1,93 @@
-/* Our own certificate chain and its key. */
-#include "layer/tls/internal.h"
+/* Our own certificates, and which of them a peer is shown. */
+#include "layer/tls/store.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-/* Nobody is there to type a passphrase when a key is read again on SIGHUP. */
-static int refuse_passphrase(char *buffer, int size, int writing, void *data)
+#include "util/array.h"
+
+enum match { MATCH_NONE, MATCH_WILDCARD, MATCH_EXACT };
+
+bool tls_add_identity(struct tls_context *context, struct tls_store *store, const char *cert,
+                      const char *key, struct fault *fault)
 {
-    return -1;
-}
+    struct credential **own =
+        array_make_room(context->own, context->own_count, sizeof(struct credential *));
 
-static bool read_chain(struct tls_context *context, BIO *file)
-{
-    X509 *cert = PEM_read_bio_X509_AUX(file, NULL, refuse_passphrase, NULL);
-    bool is_usable = cert != NULL && SSL_CTX_use_certificate(context->ssl, cert);
-
-    while (is_usable) {
-        context->own_expiry = usec_min(context->own_expiry, tls_expiry_of(cert));
-        X509_free(cert);
-        cert = PEM_read_bio_X509(file, NULL, refuse_passphrase, NULL);
-        if (cert == NULL)
-            return tls_pem_has_ended();
-        is_usable = SSL_CTX_add1_chain_cert(context->ssl, cert);
-    }
-    X509_free(cert);
-    return false;
-}
-
-static bool load_chain(struct tls_context *context, const char *path)
-{
-    BIO *file = tls_open_file(path);
-    const bool loaded = file != NULL && read_chain(context, file);
-
-    BIO_free(file);
-    return loaded;
-}
-
-/* A key of another type than the certificate's loads without complaint, hence the check. */
-static bool load_key(SSL_CTX *ssl, const char *path)
-{
-    BIO *file = tls_open_file(path);
-    EVP_PKEY *key =
-        file != NULL ? PEM_read_bio_PrivateKey(file, NULL, refuse_passphrase, NULL) : NULL;
-    const bool loaded =
-        key != NULL && SSL_CTX_use_PrivateKey(ssl, key) && SSL_CTX_check_private_key(ssl);
-
-    EVP_PKEY_free(key);
-    BIO_free(file);
-    return loaded;
-}
-
-bool tls_load_identity(struct tls_context *context, const char *cert, const char *key,
-                       struct fault *fault)
-{
-    context->cert_path = strdup(cert);
-    if (context->cert_path == NULL)
+    if (own == NULL)
         return FAIL_MEMORY(fault);
-    if (!load_chain(context, cert))
-        return tls_explain_file(fault, "certificate", cert);
-    if (key == NULL)
-        key = cert;
-    if (load_key(context->ssl, key))
+    context->own = own;
+    struct credential *added = store_credential(store, context, key_pair_load, cert, key, fault);
+    if (added != NULL)
+        own[context->own_count++] = added;
+    return added != NULL;
+}
+
+/* A new reference. */
+static struct key_pair *pair_at(const struct tls_context *context, size_t index)
+{
+    return CONTAINER_OF(credential_material(context->own[index]), struct key_pair, material);
+}
+
+static enum match match_of(const struct key_pair *pair, const char *name)
+{
+    const char *parent = strchr(name, '.');
+    enum match match = MATCH_NONE;
+
+    for (size_t i = 0; i < pair->name_count; i++) {
+        const char *own = pair->names[i];
+
+        if (strcasecmp(own, name) == 0)
+            return MATCH_EXACT;
+        if (own[0] == '*' && parent != NULL && parent != name && strcasecmp(own + 1, parent) == 0)
+            match = MATCH_WILDCARD;
+    }
+    return match;
+}
+
+/* OpenSSL holds one chain for each key type, and picks one that the peer can use. The last that it
+ * is given of a type stays, so the order is reversed. */
+static bool show_best(struct tls_stream *tls, struct key_pair *const pairs[], const char *name)
+{
+    const size_t count = tls->context->own_count;
+    enum match best = MATCH_NONE;
+
+    for (size_t i = 0; name != NULL && i < count && best != MATCH_EXACT; i++) {
+        const enum match match = match_of(pairs[i], name);
+
+        best = match > best ? match : best;
+    }
+    if (best == MATCH_NONE) {
+        name = pairs[0]->names[0];
+        best = MATCH_EXACT;
+    }
+    for (size_t i = count; i-- > 0;) {
+        if (match_of(pairs[i], name) != best)
+            continue;
+        if (!key_pair_use(pairs[i], tls->ssl))
+            return false;
+        tls->own_expiry = usec_min(tls->own_expiry, pairs[i]->expiry);
+    }
+    return true;
+}
+
+bool tls_show_identity(struct tls_stream *tls, const char *name)
+{
+    const size_t count = tls->context->own_count;
+
+    if (count == 0)
         return true;
-    const int reason = ERR_GET_REASON(ERR_peek_error());
-    if (reason == X509_R_KEY_VALUES_MISMATCH || reason == X509_R_KEY_TYPE_MISMATCH ||
-        reason == SSL_R_NO_CERTIFICATE_ASSIGNED)
-        return FAIL(fault, STATUS_TLS, "the key in %s and the certificate in %s don't match", key,
-                    cert);
-    tls_explain_file(fault, "private key", key);
-    struct text text = fault_text(fault);
-    if (key == cert)
-        text_add(&text, " (see %s)", context->is_server ? "--key" : "--client-key");
-    return false;
+    struct key_pair **pairs = calloc(count, sizeof(struct key_pair *));
+    if (pairs == NULL)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        pairs[i] = pair_at(tls->context, i);
+    const bool is_shown = show_best(tls, pairs, name);
+    for (size_t i = 0; i < count; i++)
+        material_release(&pairs[i]->material);
+    free(pairs);
+    return is_shown;
 }
 
 static bool is_current(const X509 *cert, const char *path, struct fault *fault)
@@ -90,20 +107,27 @@ static bool is_current(const X509 *cert, const char *path, struct fault *fault)
 
 bool tls_own_chain_is_current(const struct tls_context *context, struct fault *fault)
 {
-    STACK_OF(X509) *issuers = NULL;
+    bool current = true;
 
-    if (context->cert_path == NULL)
-        return true;
-    bool current = is_current(SSL_CTX_get0_certificate(context->ssl), context->cert_path, fault);
-    SSL_CTX_get0_chain_certs(context->ssl, &issuers);
-    for (int i = 0; current && i < sk_X509_num(issuers); i++)
-        current = is_current(sk_X509_value(issuers, i), context->cert_path, fault);
+    for (size_t index = 0; current && index < context->own_count; index++) {
+        struct key_pair *pair = pair_at(context, index);
+        const char *path = context->own[index]->path;
+
+        current = is_current(pair->cert, path, fault);
+        for (int i = 0; current && i < sk_X509_num(pair->issuers); i++)
+            current = is_current(sk_X509_value(pair->issuers, i), path, fault);
+        material_release(&pair->material);
+    }
     return current;
 }
 
 bool tls_own_certificate(const struct tls_context *context, size_t index,
                          struct tls_own_certificate *certificate)
 {
-    *certificate = (struct tls_own_certificate){context->cert_path, context->own_expiry};
-    return index == 0 && context->cert_path != NULL;
+    if (index >= context->own_count)
+        return false;
+    struct key_pair *pair = pair_at(context, index);
+    *certificate = (struct tls_own_certificate){context->own[index]->path, pair->expiry};
+    material_release(&pair->material);
+    return true;
 }

@@ -10,6 +10,7 @@
 
 #include "layer/tls/psk.h"
 #include "util/address.h"
+#include "util/list.h"
 
 struct tls_pin_name {
     char text[sizeof "sha256:" + 2 * TLS_PIN_SIZE];
@@ -17,9 +18,10 @@ struct tls_pin_name {
 
 struct tls_context {
     SSL_CTX *ssl;
-    struct tls_roots *roots; /* NULL if it verifies no chains */
-    char *cert_path;         /* NULL without --cert or --client-cert */
-    usec own_expiry;         /* the earliest in that file, since 1970, or FOREVER */
+    struct tls_roots *system_roots; /* NULL unless it trusts them */
+    struct credential *trusted;     /* of --ca or --client-ca, or NULL */
+    struct credential **own;        /* of each --cert, or of --client-cert */
+    size_t own_count;
     BIO_METHOD *bio_method;
     struct tls_psk *psk;  /* NULL without --psk */
     const char *protocol; /* that the peer must speak, or NULL */
@@ -48,6 +50,9 @@ struct tls_stream {
     struct stream stream;
     struct tls_context *context;
     SSL *ssl;
+    struct tls_roots *roots; /* the context's trusted ones when the stream began, or NULL */
+    usec own_expiry;         /* the earliest in the chain that it showed, since 1970, or FOREVER */
+    unsigned file_changes;   /* the context's count when the stream began */
     struct tls_bio bio;
     struct tls_keyring *keyring; /* for the handshake, in place of the context's key; or NULL */
     struct fault *verdict;       /* during a handshake step: where verification gives its reason */
@@ -70,6 +75,8 @@ struct tls_context *tls_context_new(const struct tls_options *options, bool is_s
                                     struct fault *fault);
 /* Returns the context if it is ready; else frees it and returns NULL. */
 struct tls_context *tls_context_keep_if(bool ready, struct tls_context *context);
+/* How often its certificates and CAs have changed. */
+unsigned tls_context_file_changes(const struct tls_context *context);
 struct tls_stream *tls_being_verified(X509_STORE_CTX *store);
 /* OpenSSL's verify callback: it gives the stream the reason for a refusal. */
 int tls_note_verdict(int passed, X509_STORE_CTX *store);
@@ -80,9 +87,12 @@ BIO *tls_open_file(const char *path);
 /* After a failed read of a PEM block: true, with the queue cleared, if there was none left. */
 bool tls_pem_has_ended(void);
 
-/* identity.c: `key` is NULL if the key is in the certificate's file. */
-bool tls_load_identity(struct tls_context *context, const char *cert, const char *key,
-                       struct fault *fault);
+/* identity.c */
+/* `key` is NULL if the key is in the certificate's file. */
+bool tls_add_identity(struct tls_context *context, struct tls_store *store, const char *cert,
+                      const char *key, struct fault *fault);
+/* Gives the connection the context's current chains for that name, which may be NULL. */
+bool tls_show_identity(struct tls_stream *tls, const char *name);
 
 /* client.c: the list is separated by commas. */
 bool tls_offer_protocols(SSL_CTX *ssl, const char *list, struct fault *fault);
@@ -95,10 +105,14 @@ bool tls_psk_is_proven(const struct tls_stream *tls, struct fault *fault);
 bool tls_explain_psk(struct fault *fault, const struct tls_context *context, unsigned long error);
 
 /* roots.c */
-bool tls_trust_file(struct tls_context *context, const char *path, struct fault *fault);
+/* The path is a file or a hashed directory. */
+bool tls_trust_path(struct tls_context *context, struct tls_store *store, const char *path,
+                    struct fault *fault);
 bool tls_trust_system(struct tls_context *context, struct tls_shared *shared, struct fault *fault);
-/* The distinct subjects in the file, for the caller to free, or NULL if one can't be parsed. */
-STACK_OF(X509_NAME) * tls_roots_subjects(const struct tls_roots *roots);
+/* Has the connection trust what the context's path holds now. */
+void tls_use_roots(struct tls_stream *tls);
+/* Has a server tell its client which issuers it trusts. */
+bool tls_name_roots(struct tls_stream *tls);
 void tls_roots_release(struct tls_roots *roots);
 
 /* resume.c */
@@ -126,7 +140,8 @@ void tls_add_bad_date(struct text *text, const X509 *cert, bool has_expired);
 void tls_add_host_names(struct text *text, const X509 *cert);
 
 /* explain.c: each fills the fault and is false. */
-bool tls_explain_file(struct fault *fault, const char *what, const char *path);
+bool tls_explain_form(struct fault *fault, const char *what, const char *path);
+bool tls_explain_unusable(struct fault *fault, const char *what, const char *path);
 bool tls_explain_verification(struct fault *fault, X509_STORE_CTX *store,
                               const struct tls_context *context);
 bool tls_explain_protocol(struct fault *fault, unsigned long error);

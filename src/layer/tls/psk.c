@@ -1,12 +1,9 @@
-#include "layer/tls/internal.h"
+#include "layer/tls/store.h"
 
 #include <ctype.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Room for a key and any likely white space. */
-enum { FILE_MAX = 4096 };
 
 /* The key's file. */
 
@@ -37,7 +34,7 @@ static bool parse_key(struct tls_psk *psk, struct bytes content, const char *pat
 {
     const struct bytes text = trim(content);
 
-    if (content.size == FILE_MAX || text.size > TLS_PSK_MAX)
+    if (text.size > TLS_PSK_MAX)
         return FAIL(fault, STATUS_TLS, "the shared key in %s has more than %d characters", path,
                     TLS_PSK_MAX);
     if (text.size < TLS_PSK_MIN)
@@ -55,16 +52,13 @@ static bool parse_key(struct tls_psk *psk, struct bytes content, const char *pat
 bool tls_psk_read(struct tls_psk *psk, const char *path, struct tls_shared *shared,
                   struct fault *fault)
 {
-    char content[FILE_MAX];
-    BIO *file = tls_open_file(path);
-    const int size = file != NULL ? BIO_read(file, content, sizeof content) : -1;
-    const bool is_valid = size >= 0 && ERR_peek_error() == 0
-                              ? parse_key(psk, (struct bytes){content, (size_t)size}, path, fault)
-                              : tls_explain_file(fault, "shared key", path);
+    const struct loading loading = {.store = shared->store, .may_wait = true, .fault = fault};
+    BUF_MEM *content = source_read(&loading, "shared key", path);
+    const bool is_valid =
+        content != NULL &&
+        parse_key(psk, (struct bytes){content->data, content->length}, path, fault);
 
-    BIO_free(file);
-    ERR_clear_error();
-    OPENSSL_cleanse(content, sizeof content);
+    BUF_MEM_free(content);
     return is_valid;
 }
 

@@ -1,31 +1,49 @@
-/* Resumption. A resumed handshake verifies nothing, so a session carries the earliest expiry of the
- * chain that the peer showed in the full one, and hands it on to the sessions that descend from it.
- * No session is resumed once that chain, or our own, has expired. */
+/* Resumption. A resumed handshake verifies nothing, so a session carries what was true of the full
+ * one, and hands it on to the sessions that descend from it. No session is resumed once a chain of
+ * either side has expired, or our certificates or CAs have changed. */
 #include "layer/tls/internal.h"
 
 #include <string.h>
 
-static bool record_expiry(SSL *ssl, SSL_SESSION *session)
-{
-    const usec expiry = tls_peer_expiry(SSL_get_app_data(ssl));
+struct origin {
+    usec peer_expiry;
+    usec own_expiry;
+    uint64_t file_changes;
+};
 
-    return SSL_SESSION_set1_ticket_appdata(session, &expiry, sizeof expiry);
+static struct origin origin_of(SSL_SESSION *session)
+{
+    struct origin origin = {0};
+    void *data = NULL;
+    size_t size = 0;
+
+    if (SSL_SESSION_get0_ticket_appdata(session, &data, &size) && size == sizeof origin)
+        memcpy(&origin, data, size);
+    return origin;
+}
+
+static bool record_origin(SSL *ssl, SSL_SESSION *session)
+{
+    const struct tls_stream *tls = SSL_get_app_data(ssl);
+    const struct origin origin =
+        SSL_session_reused(ssl)
+            ? origin_of(SSL_get_session(ssl))
+            : (struct origin){tls_peer_expiry(tls), tls->own_expiry, tls->file_changes};
+
+    return SSL_SESSION_set1_ticket_appdata(session, &origin, sizeof origin);
 }
 
 usec tls_session_expiry(SSL_SESSION *session)
 {
-    void *data = NULL;
-    size_t size = 0;
-    usec expiry = 0;
-
-    if (SSL_SESSION_get0_ticket_appdata(session, &data, &size) && size == sizeof expiry)
-        memcpy(&expiry, data, size);
-    return expiry;
+    return origin_of(session).peer_expiry;
 }
 
 static bool may_resume(const struct tls_context *context, SSL_SESSION *session)
 {
-    return clock_read(CLOCK_REALTIME) < usec_min(context->own_expiry, tls_session_expiry(session));
+    const struct origin origin = origin_of(session);
+
+    return clock_read(CLOCK_REALTIME) < usec_min(origin.own_expiry, origin.peer_expiry) &&
+           origin.file_changes == tls_context_file_changes(context);
 }
 
 /* A client keeps its latest session. It is copied on the way in and out, since OpenSSL spoils a
@@ -34,7 +52,7 @@ static int remember_session(SSL *ssl, SSL_SESSION *session)
 {
     const struct tls_stream *tls = SSL_get_app_data(ssl);
     struct tls_context *context = tls->context;
-    SSL_SESSION *copy = record_expiry(ssl, session) ? SSL_SESSION_dup(session) : NULL;
+    SSL_SESSION *copy = record_origin(ssl, session) ? SSL_SESSION_dup(session) : NULL;
 
     pthread_mutex_lock(&context->lock);
     SSL_SESSION *previous = context->session;
@@ -64,7 +82,7 @@ void tls_resume_as_client(struct tls_context *context)
 
 static int fill_ticket(SSL *ssl, void *context)
 {
-    return record_expiry(ssl, SSL_get_session(ssl));
+    return record_origin(ssl, SSL_get_session(ssl));
 }
 
 static SSL_TICKET_RETURN judge_ticket(SSL *ssl, SSL_SESSION *session, const unsigned char *key_name,

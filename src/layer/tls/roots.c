@@ -5,10 +5,12 @@
  * the first hashed directory that has it. */
 #include "layer/tls/bundle.h"
 
+#include <errno.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "layer/tls/ca_files.h"
 
 /* OpenSSL 4 added const to the callbacks' types. */
 #if OPENSSL_VERSION_MAJOR >= 4
@@ -20,11 +22,12 @@
 enum { APP_DATA = 0 };
 
 struct tls_roots {
-    atomic_uint references;
+    struct material material;
     X509_STORE *store;
     char *directories;    /* separated by colons, or NULL */
     pthread_mutex_t lock; /* held while adding, so that no thread sees only part of a subject */
     struct bundle bundle;
+    STACK_OF(X509_NAME) * subjects; /* the distinct ones, for a server to name */
 };
 
 static void add_entry(X509_STORE *store, struct bundle_entry *entry)
@@ -108,15 +111,22 @@ static STACK_OF(X509) *
     return X509_STORE_CTX_get1_certs(verification, subject);
 }
 
-void tls_roots_release(struct tls_roots *roots)
+static void destroy(struct material *material)
 {
-    if (roots == NULL || atomic_fetch_sub(&roots->references, 1) > 1)
-        return;
+    struct tls_roots *roots = CONTAINER_OF(material, struct tls_roots, material);
+
+    sk_X509_NAME_pop_free(roots->subjects, X509_NAME_free);
     X509_STORE_free(roots->store);
     free(roots->directories);
     pthread_mutex_destroy(&roots->lock);
     bundle_clear(&roots->bundle);
     free(roots);
+}
+
+void tls_roots_release(struct tls_roots *roots)
+{
+    if (roots != NULL)
+        material_release(&roots->material);
 }
 
 static struct tls_roots *new_roots(void)
@@ -125,7 +135,7 @@ static struct tls_roots *new_roots(void)
 
     if (roots == NULL)
         return NULL;
-    atomic_init(&roots->references, 1);
+    roots->material = (struct material){1, destroy};
     pthread_mutex_init(&roots->lock, NULL);
     roots->store = X509_STORE_new();
     if (roots->store == NULL || !X509_STORE_set_ex_data(roots->store, APP_DATA, roots)) {
@@ -135,18 +145,6 @@ static struct tls_roots *new_roots(void)
     X509_STORE_set_get_issuer(roots->store, get_issuer);
     X509_STORE_set_lookup_certs(roots->store, get_certs);
     return roots;
-}
-
-/* Whatever the file holds is trusted as it is, also an intermediate or a server's own. */
-bool tls_trust_file(struct tls_context *context, const char *path, struct fault *fault)
-{
-    context->roots = new_roots();
-    if (context->roots == NULL)
-        return FAIL_MEMORY(fault);
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context->ssl), X509_V_FLAG_PARTIAL_CHAIN);
-    SSL_CTX_set1_cert_store(context->ssl, context->roots->store);
-    return bundle_read(&context->roots->bundle, path) ||
-           tls_explain_file(fault, "CA certificate", path);
 }
 
 /* Like OpenSSL, this doesn't let the caller of a set-user-ID program choose its roots. */
@@ -182,9 +180,9 @@ bool tls_trust_system(struct tls_context *context, struct tls_shared *shared, st
         shared->system_roots = read_system_roots();
     if (shared->system_roots == NULL)
         return FAIL_MEMORY(fault);
-    context->roots = shared->system_roots;
-    atomic_fetch_add(&context->roots->references, 1);
-    SSL_CTX_set1_cert_store(context->ssl, context->roots->store);
+    context->system_roots = shared->system_roots;
+    atomic_fetch_add(&context->system_roots->material.references, 1);
+    SSL_CTX_set1_cert_store(context->ssl, context->system_roots->store);
     return true;
 }
 
@@ -201,7 +199,8 @@ static bool add_distinct(STACK_OF(X509_NAME) * names, const X509_NAME *name)
     return false;
 }
 
-STACK_OF(X509_NAME) * tls_roots_subjects(const struct tls_roots *roots)
+/* NULL if a certificate can't be parsed. */
+static STACK_OF(X509_NAME) * subjects_of(const struct tls_roots *roots)
 {
     STACK_OF(X509_NAME) *names = sk_X509_NAME_new_null();
 
@@ -215,4 +214,53 @@ STACK_OF(X509_NAME) * tls_roots_subjects(const struct tls_roots *roots)
         X509_free(cert);
     }
     return names;
+}
+
+static struct material *load_roots(const struct loading *loading)
+{
+    const struct credential *files = loading->credential;
+    struct tls_roots *roots = new_roots();
+
+    if (roots == NULL) {
+        fault_record(loading->fault, STATUS_REFUSED, ENOMEM, "can't load CA certificates");
+        return NULL;
+    }
+    if (ca_files_read(loading, &roots->bundle)) {
+        roots->subjects = files->is_server ? subjects_of(roots) : NULL;
+        if (!files->is_server || roots->subjects != NULL)
+            return &roots->material;
+        tls_explain_form(loading->fault, "CA certificate", files->path);
+    }
+    tls_roots_release(roots);
+    return NULL;
+}
+
+/* Whatever the path holds is trusted as it is, also an intermediate or a server's own. */
+bool tls_trust_path(struct tls_context *context, struct tls_store *store, const char *path,
+                    struct fault *fault)
+{
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context->ssl), X509_V_FLAG_PARTIAL_CHAIN);
+    context->trusted = store_credential(store, context, load_roots, path, NULL, fault);
+    return context->trusted != NULL;
+}
+
+/* The context's own store is empty, so a connection that doesn't get these trusts nobody. A client
+ * also completes its own chain from them. */
+void tls_use_roots(struct tls_stream *tls)
+{
+    if (tls->context->trusted == NULL)
+        return;
+    struct material *material = credential_material(tls->context->trusted);
+    tls->roots = CONTAINER_OF(material, struct tls_roots, material);
+    SSL_set1_verify_cert_store(tls->ssl, tls->roots->store);
+    SSL_set1_chain_cert_store(tls->ssl, tls->roots->store);
+}
+
+bool tls_name_roots(struct tls_stream *tls)
+{
+    if (tls->roots == NULL)
+        return true;
+    STACK_OF(X509_NAME) *names = SSL_dup_CA_list(tls->roots->subjects);
+    SSL_set_client_CA_list(tls->ssl, names);
+    return names != NULL;
 }

@@ -166,6 +166,7 @@ static void tls_close(struct stream *stream, bool abort)
         tls_bio_flush(&tls->bio);
     }
     SSL_free(tls->ssl);
+    tls_roots_release(tls->roots);
     pool_return_buffer(tls->bio.pool, &tls->bio.in);
     pool_return_buffer(tls->bio.pool, &tls->bio.out);
 }
@@ -227,6 +228,9 @@ bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *
     tls->bio = (struct tls_bio){.inner = tls->stream.inner, .pool = pool};
     BIO_set_data(SSL_get_rbio(ssl), &tls->bio);
     SSL_set_app_data(ssl, tls);
+    tls->own_expiry = FOREVER;
+    tls->file_changes = tls_context_file_changes(context);
+    tls_use_roots(tls);
     return true;
 }
 

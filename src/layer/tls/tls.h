@@ -5,11 +5,22 @@
 
 #include "io/stream.h"
 
-enum { TLS_PIN_SIZE = 32 };
+#define TLS_PASSPHRASE_VARIABLE "AERELAY_KEY_PASSWORD"
+
+enum { TLS_PIN_SIZE = 32, TLS_PASSPHRASE_SIZE = 1024 };
 
 struct tls_pin {
     bool is_set;
     unsigned char sha256[TLS_PIN_SIZE];
+};
+
+/* Every --cert and --key, in the order given. */
+struct tls_own_files {
+    struct tls_own_file {
+        const char *path;
+        bool is_key;
+    } * items;
+    size_t count;
 };
 
 struct tls_options {
@@ -22,17 +33,17 @@ struct tls_options {
     struct tls_pin pin;
     bool insecure;
     /* Listening. */
-    const char *cert;
-    const char *key;
+    struct tls_own_files own;
     const char *client_ca;
     /* Both. */
     const char *psk; /* the file of a shared key, which replaces all certificates */
     bool accepts_bare_eof;
 };
 
-/* What is dear to make and the same for all contexts: the system's roots, and the throwaway
- * certificate. Starts out zeroed; one thread at a time. */
+/* What is dear to make and the same for all contexts: what files hold, the system's roots, and the
+ * throwaway certificate. Starts out zeroed, and needs a store; one thread at a time. */
 struct tls_shared {
+    struct tls_store *store;
     struct tls_roots *system_roots;
     void *self_signed_cert;
     void *self_signed_key;
@@ -44,7 +55,25 @@ struct tls_context;
 /* "OpenSSL 3.0.13 30 Jan 2024", or "none". */
 const char *tls_library(void);
 
-/* Has the roots read again for the next context. The throwaway certificate keeps its pin. */
+struct tls_passphrases {
+    const char *given; /* or NULL; it must last as long as the process */
+    /* Asks the user for that of a file. */
+    bool (*ask)(const char *path, char *text, size_t size);
+};
+
+struct log;
+
+/* Gives `shared` its store of certificates, keys and CAs. The caller closes the store, even if
+ * another thread still has `shared`. NULL when memory is short. */
+struct tls_store *tls_store_open(struct tls_shared *shared, struct tls_passphrases passphrases);
+
+/* From now until the store is closed, contexts follow changes to their files, and say so in the
+ * log. Nobody is asked for a passphrase any more. */
+bool tls_store_watch(struct tls_store *store, struct log *log, struct fault *fault);
+void tls_store_close(struct tls_store *store);
+
+/* Has all files but pipes read again for the next context. The throwaway certificate keeps its
+ * pin. */
 void tls_shared_refresh(struct tls_shared *shared);
 void tls_shared_destroy(struct tls_shared *shared);
 
