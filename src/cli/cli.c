@@ -40,12 +40,15 @@ static bool parse_rule(struct cli *cli, struct rule *rule, struct fault *fault)
     if (!scan_rule(rule, &scan, fault) || (is_in_file && !validate_places(&scan, false, fault)) ||
         !validate_pairs(&scan, fault))
         return false;
-    if (is_in_file && !scan.settings.listen)
-        return FAIL_USAGE(fault, "'%.200s': a rule is -l ADDRESS and echo, relay or exec",
-                          scan.operand_count > 0 ? scan.operands[0] : rule->words[1]);
+    if (is_in_file && !scan.settings.listen && !operands_name_a_mode(&scan))
+        return FAIL_USAGE(
+            fault,
+            "'%.200s': a rule is -l ADDRESS and echo, relay or exec, or ADDRESS and relay or exec",
+            scan.operand_count > 0 ? scan.operands[0] : rule->words[1]);
     if (!operands_parse(rule, &scan, fault))
         return false;
-    if (is_in_file && !mode_serves(scan.mode))
+    rule->options.redials = mode_dials_out(scan.mode) && (is_in_file || rule->options.keep_open);
+    if (is_in_file && !mode_serves(scan.mode) && !rule->options.redials)
         return FAIL_USAGE(fault, "'%s' needs echo, relay or exec after it",
                           address_name(&rule->left.address).text);
     rule->options.tap.pcap = cli->server.pcap != NULL;

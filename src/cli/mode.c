@@ -24,7 +24,9 @@ const struct job_ops *mode_job(enum mode mode, const struct rule *rule)
 {
     if (rule->options.passes_socket)
         return &handover_job;
-    return mode == MODE_CHECK ? &check_job : mode_serves(mode) ? &serve_job : &single_job;
+    if (mode_serves(mode) || rule->options.redials)
+        return &serve_job;
+    return mode == MODE_CHECK ? &check_job : &single_job;
 }
 
 /* The right side of the modes that name none. */
@@ -55,21 +57,23 @@ static void complete_endpoint(enum mode mode, const struct rule *rule, struct en
     endpoint->is_left = endpoint == &rule->left;
     endpoint->listens = endpoint->is_left && mode_listens(mode);
     endpoint->is_shared = mode_serves(mode);
-    endpoint->is_reused = mode_serves(mode);
+    endpoint->is_reused = mode_serves(mode) || rule->options.redials;
     endpoint->is_checked = mode == MODE_CHECK;
     layer_choose(endpoint);
 }
 
 static struct end_policy policy_for_serving(enum mode mode, const struct rule *rule)
 {
-    const bool has_local_side = mode_execs(mode) || rule->left.transport->is_device ||
-                                rule->targets[0].transport->is_device;
+    const bool has_local_side = mode_execs(mode) || rule_has_device(rule);
+    /* A peer's EOF most likely means that it has gone, and what is not sent to it can wait. */
+    const bool saves_input = rule->options.redials && (rule->left.transport->keeps_input ||
+                                                       rule->targets[0].transport->keeps_input);
 
     return (struct end_policy){
         .bridge = {.in_eof = PUMP_EOF_PASS,
                    .out_eof = PUMP_EOF_PASS,
                    .idle_timeout = rule_idle_timeout(rule, FOREVER),
-                   .quiet_time = DEVICE_QUIET_TIME,
+                   .quiet_time = saves_input ? 0 : DEVICE_QUIET_TIME,
                    .reset_patience = has_local_side ? LOCAL_RESET_PATIENCE : FOREVER}};
 }
 

@@ -275,6 +275,11 @@ static size_t find_mode_word(const struct settings *settings, struct words words
     return named == MODE_RELAY || named == MODE_EXEC ? index : 0;
 }
 
+bool operands_name_a_mode(const struct scan *scan)
+{
+    return find_mode_word(&scan->settings, (struct words){scan->operands, scan->operand_count}) > 0;
+}
+
 static bool parse_dialler(struct rule *rule, struct scan *scan, struct words words,
                           struct fault *fault)
 {

@@ -6,4 +6,7 @@
 
 bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault);
 
+/* Whether relay or exec follows the first address, on a line without -l. */
+bool operands_name_a_mode(const struct scan *scan);
+
 #endif

@@ -41,7 +41,7 @@ const struct option_spec option_specs[] = {
     HEADING("Stdin and stdout"),
     {"half-close", 'N', FLAG(rule.half_close), IN_ALL, "pass the end of stdin on to the peer"},
     {"quit-after", 'q', "T", VALUE_QUIT, AT(rule.quit_after), UNSET, UNITS_DURATION_MAX, IN_ALL, "as -N, then quit after T of silence"},
-    {"keep-open", 'k', FLAG(rule.keep_open), IN_ALL, "take the next client after this one"},
+    {"keep-open", 'k', FLAG(rule.keep_open), IN_ALL, "take the next client; without -l, dial again"},
     {"no-stdin", 'd', FLAG(rule.no_stdin), IN_ALL, "don't read stdin"},
     {"await-input", 0, FLAG(rule.await_input), IN_CONSOLE | NEEDS_STREAMS, "wait for stdin even after the peer's EOF"},
     {"crlf", 'C', FLAG(rule.crlf), IN_ALL, "send line ends as CR LF"},
@@ -125,7 +125,7 @@ const struct option_spec option_specs[] = {
     {"pcap", 0, WORD("FILE", server.pcap), IN_ALL | FOR_PROCESS, "capture the traffic, without TLS, for Wireshark"},
 
     HEADING("The whole process"),
-    {"drain", 0, "T", VALUE_DEADLINE, AT(server.drain), 0, FOREVER, IN_SERVING | FOR_PROCESS, "on SIGTERM, let clients finish for T (5s)"},
+    {"drain", 0, "T", VALUE_DEADLINE, AT(server.drain), 0, FOREVER, IN_SERVING | IN_DIAL_OUT | NEEDS_SERVICE | FOR_PROCESS, "on SIGTERM, let clients finish for T (5s)"},
     {"workers", 0, "N|auto", VALUE_WORKERS, AT(server.workers), 1, SERVER_WORKERS_MAX, IN_SERVING | FOR_PROCESS, "threads that serve clients (1)"},
     {"busy-poll", 0, PAUSE(server.busy_poll), IN_CONSOLE | IN_SERVING | IN_DIAL_OUT | FOR_PROCESS, "spin for T before sleeping"},
     {"user", 0, WORD("NAME", server.user), IN_LISTEN | IN_SERVING | IN_DIAL_OUT | FOR_PROCESS, "become this user after binding"},

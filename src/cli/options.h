@@ -68,6 +68,7 @@ enum scope {
     NEEDS_CLIENTS = 1 << 15, /* that are told apart: all but datagram echo */
     NEEDS_SOCKET_FILE = 1 << 16,
     NEEDS_IP_LISTENER = 1 << 17,
+    NEEDS_SERVICE = 1 << 18, /* it outlasts each connection */
 };
 
 struct option_spec {

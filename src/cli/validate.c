@@ -31,6 +31,7 @@ static const struct {
     {NEEDS_CLIENTS, "connections or flows, which a datagram echo doesn't have"},
     {NEEDS_SOCKET_FILE, "a Unix socket's file to listen on"},
     {NEEDS_IP_LISTENER, "an IP address to listen on"},
+    {NEEDS_SERVICE, "-l or -k"},
 };
 
 static const char *const mode_names[] = {[MODE_CONNECT] = "connecting",
@@ -72,7 +73,7 @@ static unsigned traits_of_address(const struct address *address, unsigned tls_tr
 static unsigned traits_of(const struct rule *rule, enum mode mode)
 {
     const struct address *listen = &rule->left.address;
-    unsigned traits = 0;
+    unsigned traits = mode_serves(mode) || rule->options.redials ? NEEDS_SERVICE : 0;
 
     for (size_t i = 0; i < rule->target_count; i++)
         traits |= traits_of_address(&rule->targets[i].address, NEEDS_TLS_TARGET);

@@ -140,7 +140,7 @@ static size_t list_bindings(const struct rule_set *set, struct binding *bindings
     for (size_t i = 0; i < set->count; i++) {
         struct rule *rule = set->rules[i];
 
-        for (size_t j = 0; j == 0 || j < rule->hosts.count; j++, count++) {
+        for (size_t j = 0; rule->left.listens && (j == 0 || j < rule->hosts.count); j++, count++) {
             if (bindings != NULL)
                 bindings[count] = (struct binding){rule, rule->hosts.items[j]};
         }
@@ -150,7 +150,7 @@ static size_t list_bindings(const struct rule_set *set, struct binding *bindings
 
 static bool refuse_rivals(const struct rule_set *set, struct fault *fault)
 {
-    struct binding *sorted = calloc(list_bindings(set, NULL), sizeof *sorted);
+    struct binding *sorted = calloc(list_bindings(set, NULL) + 1, sizeof *sorted);
     struct rule **sharers = calloc(set->count, sizeof(struct rule *));
     bool is_valid = (sorted != NULL && sharers != NULL) || FAIL_MEMORY(fault);
 

@@ -221,6 +221,14 @@ static void cancel(struct connection *connection)
     }
 }
 
+void connection_cancel_owned(struct worker *worker, const struct connection_owner *owner)
+{
+    LIST_EACH (node, &worker->connections) {
+        if (CONTAINER_OF(node, struct connection, node)->owner == owner)
+            cancel(CONTAINER_OF(node, struct connection, node));
+    }
+}
+
 void connection_end_all(struct worker *worker)
 {
     worker->is_exiting = true;

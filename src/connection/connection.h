@@ -82,6 +82,9 @@ struct connection {
 bool connection_start(struct worker *worker, struct rule *rule, struct connection_owner *owner,
                       struct accepted client);
 
+/* On the worker's thread: cuts the owner's connections short. They may close later. */
+void connection_cancel_owned(struct worker *worker, const struct connection_owner *owner);
+
 /* On the worker's thread, before the process exits: cuts all its connections short, and runs its
  * loop until they have closed. */
 void connection_end_all(struct worker *worker);

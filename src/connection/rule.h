@@ -62,6 +62,11 @@ usec rule_idle_timeout(const struct rule *rule, usec fallback);
 /* Under --wait: from the start of one try to the start of the next. */
 usec rule_wait_interval(const struct rule *rule, usec waited);
 
+static inline bool rule_has_device(const struct rule *rule)
+{
+    return rule->left.transport->is_device || rule->targets[0].transport->is_device;
+}
+
 /* The most descriptors that one of its connections holds for long. */
 static inline long rule_descriptors(const struct rule *rule)
 {

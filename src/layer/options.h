@@ -50,6 +50,7 @@ struct rule_options {
     enum proxy_version send_proxy;
     bool accept_proxy;
     bool on_pty;
+    bool redials; /* without a listener: whenever its connection has ended */
     /* Checks. */
     const char *statuses; /* or NULL */
     struct word_list headers;

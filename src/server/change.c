@@ -6,6 +6,7 @@
 #include "connection/balance.h"
 #include "connection/listen_hosts.h"
 #include "connection/routes.h"
+#include "server/diallers.h"
 
 /* Longer than a round trip, and over before a client whose SYN was dropped sends it again. */
 #define LINGER_FOR (750 * MILLISECOND)
@@ -48,7 +49,7 @@ static void claim_frontend(struct change *change)
     struct rule *rule = current_rule(change);
     struct change_slot *slot = leader_slot(change);
 
-    if (rule->route == 0 && slot->frontend == NULL)
+    if (rule->left.listens && rule->route == 0 && slot->frontend == NULL)
         slot->frontend = frontend_index_claim(
             &change->index, rule, change->phase == CHANGE_CLAIM ? KEY_LISTENER : KEY_WORDS);
 }
@@ -120,9 +121,17 @@ static bool plan_rule(struct change *change)
     return leader->frontend != NULL || open_frontend(change, slot);
 }
 
+static bool plan_dialler(struct change *change)
+{
+    struct change_slot *slot = &change->slots[change->position];
+
+    slot->service = diallers_plan(change->table, current_rule(change));
+    return slot->service != NULL || FAIL_MEMORY(&change->fault);
+}
+
 static void bind_rule(struct change *change)
 {
-    if (plan_rule(change))
+    if (current_rule(change)->left.listens ? plan_rule(change) : plan_dialler(change))
         return;
     rule_blame(&change->set, current_rule(change), &change->fault);
     enter(change, CHANGE_ABANDON);
@@ -203,7 +212,9 @@ static void apply_rules(struct change *change)
     struct change_slot *slot = leader_slot(change);
     struct frontend *frontend = slot->frontend;
 
-    if (rule->route != 0)
+    if (change->position == 0)
+        diallers_dismiss(change->table, &change->leaving);
+    if (!rule->left.listens || rule->route != 0)
         return;
     if (frontend->services != NULL)
         dismiss_services(change, frontend);
@@ -252,6 +263,10 @@ static void settle_rule(struct change *change)
     struct service *service = change->slots[change->position].service;
     struct frontend *frontend = leader_slot(change)->frontend;
 
+    if (!rule->left.listens) {
+        diallers_apply(change->table, service);
+        return;
+    }
     announce(service, frontend);
     rule_release(service->other_rule);
     service->other_rule = NULL;

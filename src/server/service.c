@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "report/access_log.h"
+#include "server/redial.h"
 #include "server/service_log.h"
 
 /* On a shared address the backlog is everybody's, so a full rule has a queue of its own. */
@@ -44,6 +45,7 @@ void service_free(struct service *service)
     list_remove(&service->node);
     log_flush_limit(service_loop(service->shared)->log, &service->owner.stats.errors);
     free(service->owner.stats.thread_counters);
+    redial_free(service->redial);
     rule_release(service->rule);
     free(service);
 }
@@ -157,6 +159,8 @@ void service_advance_queue(struct service *service)
 
 void service_retire(struct service *service)
 {
+    if (service->redial != NULL)
+        redial_stop(service->redial, false);
     while (service->queued > 0) {
         struct accepted client = dequeue(service);
 

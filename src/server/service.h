@@ -29,6 +29,7 @@ struct service {
     struct rule *other_rule; /* during a reload: the next one, and later the previous one */
     struct connection_owner owner;
     struct admission admission;
+    struct redial *redial; /* of a rule that has no listener; or NULL */
     struct stats_meter meter;
     struct list queue; /* clients that wait for --max-conns; they count in the admission */
     struct list queueing_node;
@@ -60,7 +61,8 @@ void service_take(struct service *service, struct accepted client);
 /* Serves the queue as far as there is room. */
 void service_advance_queue(struct service *service);
 
-/* Resets the clients in the queue, and gives the reserve of descriptors up. */
+/* Resets the clients in the queue, or the connection that it dialled, and gives the reserve of
+ * descriptors up. */
 void service_retire(struct service *service);
 
 static inline struct loop *service_loop(const struct service_shared *shared)

@@ -1,5 +1,7 @@
 #include "server/service_table.h"
 
+#include "server/diallers.h"
+
 void service_table_init(struct service_table *table, struct worker *main)
 {
     *table = (struct service_table){0};
@@ -43,6 +45,7 @@ void service_table_retire(struct service_table *table, struct service *service)
 void service_table_drain(struct service_table *table)
 {
     table->is_draining = true;
+    diallers_drain(table);
     LIST_EACH (node, &table->frontends)
         frontend_retire(frontend_of(node), true);
     service_table_review(table);
