@@ -74,6 +74,7 @@ _arguments -s \
   {-x+,--proxy=}'[connect through this proxy]:address: ' \
   {-X+,--proxy-type=}'[SOCKS4, SOCKS5 (the default) or HTTP]:choice:(4 5 connect)' \
   {-P+,--proxy-user=}'[log in, with $AERELAY_PROXY_PASSWORD]:user: ' \
+  \*--sni='[serve TLS clients that ask for NAME; repeatable]:name: ' \
   --max-conns='[clients at once; the rest wait]:number: ' \
   \*--allow='[serve only these clients; repeatable]:cidr: ' \
   \*--deny='[never serve these; repeatable]:cidr: ' \
@@ -82,6 +83,7 @@ _arguments -s \
   --send-proxy='[send targets a PROXY header]:choice:(v1 v2)' \
   --accept-proxy'[require a PROXY header of clients]' \
   --unix-mode='[permissions of a listening socket'\''s file]:octal: ' \
+  --unix-owner='[owner of a listening socket'\''s file]:user:_users' \
   {-b,--broadcast}'[allow sending to a broadcast address]' \
   {-I+,--recv-buffer=}'[the kernel'\''s receive buffer]:size: ' \
   {-O+,--send-buffer=}'[the kernel'\''s send buffer]:size: ' \
@@ -99,7 +101,7 @@ _arguments -s \
   --pcap='[capture the traffic, without TLS, for Wireshark]:file:_files' \
   --timestamps'[start each line of text with the time]' \
   --drain='[on SIGTERM, let clients finish for T (5s)]:duration: ' \
-  --workers='[threads that serve clients (1)]:number or auto: ' \
+  --workers='[threads that serve clients (auto)]:number or auto: ' \
   --busy-poll='[spin for T before sleeping]:duration: ' \
   --user='[become this user after binding]:user:_users' \
   --dry-run'[validate options, config and certificates]' \

@@ -32,7 +32,32 @@ static bool supply_password(struct cli *cli, struct proxy_options *proxy, struct
     return password_obtain(&cli->password, proxy->user, !cli->has_loaded, fault);
 }
 
-static bool parse_rule(struct cli *cli, struct rule *rule, struct fault *fault)
+/* ncat's -i is an idle timeout. A config file that has it keeps loading. */
+static bool check_line_delay(const struct scan *scan, struct rule_set *set, const struct rule *rule,
+                             struct fault *fault)
+{
+    struct fault notice;
+
+    if (rule->options.line_delay == UNSET ||
+        !(mode_serves(scan->mode) || mode_dials_out(scan->mode)))
+        return true;
+    fault_record(&notice, STATUS_USAGE, 0,
+                 "%s paces the lines of stdin, and has no effect in echo, relay and exec: for "
+                 "ncat's -i, use --idle-timeout",
+                 scan_label(scan, "line-delay").text);
+    if (rule->line == 0) {
+        *fault = notice;
+        return false;
+    }
+    if (set->notice[0] == '\0') {
+        rule_blame(set, rule, &notice);
+        memcpy(set->notice, notice.text, sizeof notice.text);
+    }
+    return true;
+}
+
+static bool parse_rule(struct cli *cli, struct rule_set *set, struct rule *rule,
+                       struct fault *fault)
 {
     const bool is_in_file = rule->line != 0;
     struct scan scan;
@@ -58,7 +83,8 @@ static bool parse_rule(struct cli *cli, struct rule *rule, struct fault *fault)
         cli->server.job = mode_job(scan.mode, rule);
         cli->command = scan.mode == MODE_CHECK ? rule->command : NULL;
     }
-    return validate_rule(&scan, rule, fault) && supply_password(cli, &rule->options.proxy, fault) &&
+    return validate_rule(&scan, rule, fault) && check_line_delay(&scan, set, rule, fault) &&
+           supply_password(cli, &rule->options.proxy, fault) &&
            mode_build_rule(scan.mode, rule, fault);
 }
 
@@ -68,7 +94,7 @@ static bool add_rule(struct cli *cli, struct rule_set *set, struct rule *rule, u
     if (rule == NULL || !rule_set_add(set, rule))
         return FAIL_MEMORY(fault);
     rule->line = line;
-    return parse_rule(cli, rule, fault);
+    return parse_rule(cli, set, rule, fault);
 }
 
 static bool read_rules(struct cli *cli, struct config_reader *reader, struct rule_set *set,

@@ -94,6 +94,7 @@ const struct option_spec option_specs[] = {
     {"proxy-user", 'P', WORD("USER", rule.proxy.user), IN_ALL, "log in, with $AERELAY_PROXY_PASSWORD"},
 
     HEADING("Serving"),
+    {"sni", 0, "NAME", VALUE_NAME, AT(rule.sni), 0, 0, IN_SERVING | NEEDS_STREAMS, "serve TLS clients that ask for NAME; repeatable"},
     {"max-conns", 0, NUMBER(rule.max_conns), IN_SERVING | NEEDS_CLIENTS, "clients at once; the rest wait"},
     {"allow", 0, "CIDR", VALUE_NETWORK, AT(rule.access.allow), 0, 0, IN_LISTEN | IN_SERVING | NEEDS_IP_LISTENER, "serve only these clients; repeatable"},
     {"deny", 0, "CIDR", VALUE_NETWORK, AT(rule.access.deny), 0, 0, IN_LISTEN | IN_SERVING | NEEDS_IP_LISTENER, "never serve these; repeatable"},
@@ -105,6 +106,7 @@ const struct option_spec option_specs[] = {
 
     HEADING("Sockets"),
     {"unix-mode", 0, "OCTAL", VALUE_MODE, AT(rule.net.unix_mode), 0, 0777, IN_LISTEN | IN_SERVING | NEEDS_SOCKET_FILE, "permissions of a listening socket's file"},
+    {"unix-owner", 0, WORD("USER[:GROUP]", rule.net.owner.name), IN_LISTEN | IN_SERVING | NEEDS_SOCKET_FILE, "its owner (that of --user)"},
     {"broadcast", 'b', FLAG(rule.net.broadcast), IN_ALL, "allow sending to a broadcast address"},
     {"recv-buffer", 'I', BUFFER(rule.net.receive_buffer), IN_ALL, "the kernel's receive buffer"},
     {"send-buffer", 'O', BUFFER(rule.net.send_buffer), IN_ALL, "the kernel's send buffer"},
@@ -126,7 +128,7 @@ const struct option_spec option_specs[] = {
 
     HEADING("The whole process"),
     {"drain", 0, "T", VALUE_DEADLINE, AT(server.drain), 0, FOREVER, IN_SERVING | IN_DIAL_OUT | NEEDS_SERVICE | FOR_PROCESS, "on SIGTERM, let clients finish for T (5s)"},
-    {"workers", 0, "N|auto", VALUE_WORKERS, AT(server.workers), 1, SERVER_WORKERS_MAX, IN_SERVING | FOR_PROCESS, "threads that serve clients (1)"},
+    {"workers", 0, "N|auto", VALUE_WORKERS, AT(server.workers), 1, SERVER_WORKERS_MAX, IN_SERVING | FOR_PROCESS, "threads that serve clients (auto)"},
     {"busy-poll", 0, PAUSE(server.busy_poll), IN_CONSOLE | IN_SERVING | IN_DIAL_OUT | FOR_PROCESS, "spin for T before sleeping"},
     {"user", 0, WORD("NAME", server.user), IN_LISTEN | IN_SERVING | IN_DIAL_OUT | FOR_PROCESS, "become this user after binding"},
     {"dry-run", 0, FLAG(server.dry_run), IN_ALL | FOR_PROCESS, "validate options, config and certificates"},

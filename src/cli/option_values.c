@@ -5,17 +5,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "check/protocol/http_request.h"
 #include "cli/literals.h"
 #include "cli/units.h"
 #include "util/array.h"
 #include "util/number.h"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include "util/server_name.h"
 
 static const char *const expectations[] = {
     [VALUE_TEXT] = "text with no other escapes than \\r \\n \\t \\\\ \\xHH",
@@ -43,17 +39,6 @@ struct phrase option_label(const struct option_spec *spec, bool is_long)
     else
         snprintf(label.text, sizeof label.text, "-%c", spec->letter);
     return label;
-}
-
-static int64_t usable_cores(void)
-{
-#ifdef __linux__
-    cpu_set_t cores;
-
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-        return CPU_COUNT(&cores);
-#endif
-    return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static bool parse_choice(const char *choices, const char *word, int64_t *index)
@@ -90,9 +75,6 @@ static bool parse_number(const struct option_spec *spec, const char *word, int64
         return units_size(word, value);
     case VALUE_TOS:
         return literal_tos(word, value);
-    case VALUE_WORKERS:
-        *value = usec_clamp(usable_cores(), spec->min, spec->max);
-        return strcmp(word, "auto") == 0 || number_parse(word, 10, INT64_MAX, value);
     default:
         return number_parse(word, spec->kind == VALUE_MODE ? 8 : 10, INT64_MAX, value);
     }
@@ -115,6 +97,17 @@ static bool add_network(struct network_list *list, const struct network *network
     return true;
 }
 
+static bool add_word(struct word_list *list, const char *word, struct fault *fault)
+{
+    const char **items = array_make_room(list->items, list->count, sizeof *items);
+
+    if (items == NULL)
+        return FAIL_MEMORY(fault);
+    list->items = items;
+    items[list->count++] = word;
+    return true;
+}
+
 /* The line is not quoted in a message, since it may hold a secret. */
 static bool add_header(struct word_list *list, const char *line, struct fault *fault)
 {
@@ -126,12 +119,25 @@ static bool add_header(struct word_list *list, const char *line, struct fault *f
         total += strlen(list->items[i]) + strlen("\r\n");
     if (total > HTTP_HEADERS_MAX)
         return FAIL_USAGE(fault, "all headers together have %d bytes at most", HTTP_HEADERS_MAX);
-    const char **items = array_make_room(list->items, list->count, sizeof *items);
-    if (items == NULL)
-        return FAIL_MEMORY(fault);
-    list->items = items;
-    items[list->count++] = line;
-    return true;
+    return add_word(list, line, fault);
+}
+
+/* Rewrites the word as clients' names are compared. */
+static bool add_name(struct word_list *list, char *word, struct fault *fault)
+{
+    char *rest = strncmp(word, "*.", 2) == 0 ? word + 2 : word;
+    struct server_name name;
+    union ip literal;
+
+    if (strcmp(word, "*") == 0)
+        return FAIL_USAGE(fault, "'*' is no name: a rule without --sni gets all other clients");
+    if (ip_parse(&literal, word))
+        return FAIL_USAGE(fault, "'%.200s' is an address, and TLS clients send only names", word);
+    if (!server_name_parse(&name, (struct bytes){rest, strlen(rest)}))
+        return FAIL_USAGE(fault, "'%.200s' is not a name such as example.com or *.example.com",
+                          word);
+    memcpy(rest, name.text, strlen(name.text) + 1);
+    return add_word(list, word, fault);
 }
 
 static bool refuse(const struct option_spec *spec, const char *word, struct fault *fault)
@@ -189,6 +195,8 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
         return http_is_status_list(word) || refuse(spec, word, fault);
     case VALUE_HEADER:
         return add_header(place, word, fault);
+    case VALUE_NAME:
+        return add_name(place, word, fault);
     case VALUE_PIN:
         return literal_pin(word, place) || refuse(spec, word, fault);
     case VALUE_NETWORK:
@@ -198,6 +206,10 @@ static bool store(const struct option_spec *spec, char *word, void *place, struc
         return parse_choice(spec->value_name, word, place) ||
                FAIL_USAGE(fault, "'%.200s' is not one of %s", word, spec->value_name);
     default:
+        if (spec->kind == VALUE_WORKERS && strcmp(word, "auto") == 0) {
+            *(int64_t *)place = UNSET;
+            return true;
+        }
         if (!parse_number(spec, word, place))
             return refuse(spec, word, fault);
         return is_within(spec, *(int64_t *)place) ||

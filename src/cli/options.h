@@ -40,6 +40,7 @@ enum value_kind {
     VALUE_KEY,
     VALUE_PIN,      /* struct tls_pin */
     VALUE_STATUSES, /* const char * */
+    VALUE_NAME,     /* struct word_list; it adds a server name */
     VALUE_HEADER,   /* struct word_list; it adds one */
 };
 

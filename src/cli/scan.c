@@ -132,7 +132,7 @@ static struct settings default_settings(const struct rule_options *rule)
                                         .max_time = UNSET,
                                         .drain = UNSET,
                                         .busy_poll = UNSET,
-                                        .workers = 1},
+                                        .workers = UNSET},
                              .proxy_kind = UNSET,
                              .send_proxy = UNSET};
 }

@@ -3,11 +3,16 @@
 #include <strings.h>
 
 #include "connection/conflicts.h"
-#include "net/resolve.h"
+
+/* Once the resolver has been silent, the names that only decide privacy are not awaited long. */
+#define HASTY_TIMEOUT (250 * MILLISECOND)
 
 /* A proxy looks the name up itself, and no query may give it away. */
-static bool is_on_loopback(struct rule *rule, const struct address *target)
+static bool is_on_loopback(struct rule *rule, const struct address *target,
+                           struct lookup_limits *limits)
 {
+    const usec timeout =
+        usec_min(rule_lookup_timeout(rule), limits->has_timed_out ? HASTY_TIMEOUT : FOREVER);
     struct net_options options = rule->options.net;
     struct ip_list answer;
     struct fault unknown;
@@ -15,7 +20,7 @@ static bool is_on_loopback(struct rule *rule, const struct address *target)
     options.numeric |= rule->options.proxy.kind != PROXY_NONE;
     if (strcasecmp(target->host, "localhost") == 0)
         return true;
-    if (!resolve_now(target->host, &options, &answer, &unknown)) {
+    if (!resolve_within(limits, timeout, target->host, &options, &answer, &unknown)) {
         rule->is_unsure = rule->options.proxy.kind == PROXY_NONE;
         return false;
     }
@@ -26,7 +31,7 @@ static bool is_on_loopback(struct rule *rule, const struct address *target)
     return false;
 }
 
-static const char *find_privacy(struct rule *rule)
+static const char *find_privacy(struct rule *rule, struct lookup_limits *limits)
 {
     if (rule->options.tls.client_cert != NULL)
         return "it lends a client certificate";
@@ -39,7 +44,7 @@ static const char *find_privacy(struct rule *rule)
 
         if (target->transport->privacy != NULL)
             return target->transport->privacy;
-        if (target->address.kind == ADDRESS_HOST && is_on_loopback(rule, &target->address))
+        if (target->address.kind == ADDRESS_HOST && is_on_loopback(rule, &target->address, limits))
             return "its target is local";
     }
     return NULL;
@@ -66,16 +71,17 @@ static void listen_on_bare_port(struct rule *rule, const char *privacy)
         rule->targets[i].shuns_loopback = privacy == NULL;
 }
 
-bool listen_hosts_find(struct rule *rule, struct fault *fault)
+bool listen_hosts_find(struct rule *rule, struct lookup_limits *limits, struct fault *fault)
 {
     const struct address *address = &rule->left.address;
 
     if (address->kind == ADDRESS_BARE_PORT)
-        listen_on_bare_port(rule, find_privacy(rule));
+        listen_on_bare_port(rule, find_privacy(rule, limits));
     else if (address->kind == ADDRESS_HOST && address->host[0] == '\0')
         list_both_families(&rule->hosts, rule->options.net.family, false);
     else if (address->kind == ADDRESS_HOST)
-        return resolve_now(address->host, &rule->options.net, &rule->hosts, fault);
+        return resolve_within(limits, rule_lookup_timeout(rule), address->host, &rule->options.net,
+                              &rule->hosts, fault);
     return true;
 }
 

@@ -4,9 +4,10 @@
 #define CONNECTION_LISTEN_HOSTS_H
 
 #include "connection/rule.h"
+#include "net/resolve_within.h"
 
 /* Blocks while it looks names up. */
-bool listen_hosts_find(struct rule *rule, struct fault *fault);
+bool listen_hosts_find(struct rule *rule, struct lookup_limits *limits, struct fault *fault);
 
 /* Before a rule is in service: if it is unsure whether its bare port is private, it keeps to what
  * its predecessor on that port found. */

@@ -2,7 +2,6 @@
 
 #include "connection/conflicts.h"
 #include "connection/listen_hosts.h"
-#include "net/resolve.h"
 
 /* Only a relay resumes sessions: a check must verify every time. */
 static bool prepare_tls(struct endpoint *endpoint, struct tls_shared *shared_tls,
@@ -17,42 +16,57 @@ static bool prepare_tls(struct endpoint *endpoint, struct tls_shared *shared_tls
     return endpoint->tls != NULL;
 }
 
-static bool find_own_hosts(struct rule *rule, struct endpoint *endpoint, struct fault *fault)
+static bool find_own_hosts(struct rule *rule, struct endpoint *endpoint,
+                           struct lookup_limits *limits, struct fault *fault)
 {
     const struct net_options *options = &rule->options.net;
 
     endpoint->own_hosts = endpoint->listens ? &rule->hosts : &rule->sources;
     if (endpoint->listens)
-        return listen_hosts_find(rule, fault);
+        return listen_hosts_find(rule, limits, fault);
     return options->source == NULL || endpoint->address.kind != ADDRESS_HOST ||
-           rule->sources.count > 0 || resolve_now(options->source, options, &rule->sources, fault);
+           rule->sources.count > 0 ||
+           resolve_within(limits, rule_lookup_timeout(rule), options->source, options,
+                          &rule->sources, fault);
 }
 
 static bool prepare_endpoint(struct rule *rule, struct endpoint *endpoint,
-                             struct tls_shared *shared_tls, struct fault *fault)
+                             struct tls_shared *shared_tls, struct lookup_limits *limits,
+                             struct fault *fault)
 {
     const struct transport *transport = endpoint->transport;
 
     return transport == NULL ||
            ((endpoint->address.protocol != PROTOCOL_TLS ||
              prepare_tls(endpoint, shared_tls, fault)) &&
-            find_own_hosts(rule, endpoint, fault) &&
+            find_own_hosts(rule, endpoint, limits, fault) &&
             (transport->prepare == NULL || transport->prepare(endpoint, fault)));
 }
 
-static bool prepare_rule(struct rule *rule, struct tls_shared *shared_tls, struct fault *fault)
+static bool prepare_rule(struct rule *rule, struct tls_shared *shared_tls,
+                         struct lookup_limits *limits, struct fault *fault)
 {
-    bool is_ready = prepare_endpoint(rule, &rule->left, shared_tls, fault);
+    bool is_ready =
+        (owner_find(&rule->options.net.owner, fault) || FAIL_IN(fault, "--unix-owner")) &&
+        prepare_endpoint(rule, &rule->left, shared_tls, limits, fault);
 
     for (size_t i = 0; is_ready && i < rule->target_count; i++)
-        is_ready = prepare_endpoint(rule, &rule->targets[i], shared_tls, fault);
+        is_ready = prepare_endpoint(rule, &rule->targets[i], shared_tls, limits, fault);
+    if (limits->has_timed_out && clock_now() >= limits->deadline)
+        is_ready = FAIL(fault, STATUS_TIMEOUT, "timed out in a name lookup: --max-time is over");
+    /* A check that runs out of time has failed. */
+    if (!is_ready && fault->status == STATUS_TIMEOUT && rule->targets[0].is_checked)
+        fault->status = STATUS_REFUSED;
     return is_ready;
 }
 
-bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, struct fault *fault)
+bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, usec deadline,
+                   struct fault *fault)
 {
+    struct lookup_limits limits = {.deadline = deadline};
+
     for (size_t i = 0; i < set->count; i++) {
-        if (!prepare_rule(set->rules[i], shared_tls, fault))
+        if (!prepare_rule(set->rules[i], shared_tls, &limits, fault))
             return rule_blame(set, set->rules[i], fault);
     }
     return conflicts_refuse(set, fault);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "util/server_name.h"
+
 static int compare_names(const void *first, const void *second)
 {
     const struct route_name *a = first;
@@ -62,7 +64,7 @@ static const char *find_disagreement(const struct rule_options *a, const struct 
 static bool add_route(struct routes *routes, struct rule *const rules[], struct fault *fault)
 {
     struct rule *rule = rules[routes->count];
-    const struct name_list *names = &rule->options.sni;
+    const struct word_list *names = &rule->options.sni;
     const char *option = find_disagreement(&rules[0]->options, &rule->options);
 
     if (names->count == 0 && routes->fallback != ROUTE_NONE)

@@ -152,6 +152,11 @@ usec rule_wait_interval(const struct rule *rule, usec waited)
                                                        : interval;
 }
 
+usec rule_lookup_timeout(const struct rule *rule)
+{
+    return rule_connect_timeout(rule, DEFAULT_CONNECT_TIMEOUT);
+}
+
 usec rule_idle_timeout(const struct rule *rule, usec fallback)
 {
     return limit_with_w(rule, rule->options.idle_timeout, fallback);

@@ -37,8 +37,8 @@ struct rule {
 struct rule_set {
     struct rule **rules;
     size_t count;
-    const char *file; /* or NULL */
-    char notice[256]; /* of something in the file that is ignored; or empty */
+    const char *file;             /* or NULL */
+    char notice[FAULT_TEXT_SIZE]; /* of something in the file that is ignored; or empty */
 };
 
 /* With no option given, and a copy of the words that ends in NULL. NULL when memory is short. */
@@ -56,7 +56,10 @@ bool rule_blame(const struct rule_set *set, const struct rule *rule, struct faul
 /* The shorter of --connect-timeout and -w, or the fallback where neither limits a connect. */
 usec rule_connect_timeout(const struct rule *rule, usec fallback);
 
-/* Likewise of --idle-timeout and -w. */
+/* For a lookup while the rule is prepared. */
+usec rule_lookup_timeout(const struct rule *rule);
+
+/* As rule_connect_timeout, of --idle-timeout and -w. */
 usec rule_idle_timeout(const struct rule *rule, usec fallback);
 
 /* Under --wait: from the start of one try to the start of the next. */

@@ -8,7 +8,6 @@
 #include "net/sockets.h"
 #include "report/tap.h"
 #include "util/access.h"
-#include "util/server_name.h"
 
 enum balance { BALANCE_FAILOVER, BALANCE_ROUND_ROBIN };
 
@@ -44,7 +43,7 @@ struct rule_options {
     bool telnet;
     bool passes_socket; /* to another program, which must find all of the peer's bytes in it */
     /* Echo, relay and exec. */
-    struct name_list sni;
+    struct word_list sni; /* each as a server_name, or with "*." in front */
     int64_t max_conns;
     enum balance balance;
     enum proxy_version send_proxy;

@@ -6,6 +6,7 @@
 #include "connection/routes.h"
 #include "net/handover.h"
 #include "report/access_log.h"
+#include "util/server_name.h"
 
 #define WARN_EVERY MINUTE
 

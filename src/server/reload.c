@@ -46,7 +46,7 @@ static void *load(void *data)
 
     tls_shared_refresh(&run->shared_tls);
     run->is_ready = run->loader.load(run->loader.data, &run->set, &run->fault) &&
-                    prepare_rules(&run->set, &run->shared_tls, &run->fault) &&
+                    prepare_rules(&run->set, &run->shared_tls, FOREVER, &run->fault) &&
                     prepare_claims(&run->set, &run->fault);
     if (!run->is_ready)
         rule_set_clear(&run->set);

@@ -4,8 +4,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "connection/announce.h"
 #include "connection/prepare.h"
 #include "report/capture.h"
+#include "server/dry_run.h"
 #include "server/job.h"
 #include "server/privileges.h"
 #include "server/signals.h"
@@ -99,7 +101,8 @@ static bool start(struct server *server)
            privileges_drop(options->user, &job->fault) && job->ops->start(job);
 }
 
-/* With several workers the main thread only accepts, and must not spin away their cores. */
+/* With a fixed number of threads the main thread only accepts, and must not spin away their cores.
+ */
 static void run_job(struct server *server, struct fault *fault)
 {
     const struct server_options *options = server->options;
@@ -107,7 +110,7 @@ static void run_job(struct server *server, struct fault *fault)
     const bool started = start(server);
 
     if (started && !loop_run(&server->worker.loop, &job->is_done,
-                             options->workers == 1 ? usec_max(options->busy_poll, 0) : 0))
+                             options->workers <= 1 ? usec_max(options->busy_poll, 0) : 0))
         fault_record(&job->fault, STATUS_BROKEN, errno, "the event loop failed");
     timer_stop(&server->stats);
     timer_stop(&server->max_time);
@@ -143,32 +146,50 @@ static int run_rules(struct job setup, usec started, struct log *log, struct fau
     return server.fatal_signal;
 }
 
+/* What no rule gives to somebody else belongs to --user. */
+static bool give_listeners(const char *user, const struct rule_set *rules, struct fault *fault)
+{
+    struct owner owner = {.name = user};
+
+    if (!owner_find(&owner, fault))
+        return false;
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->rules[i]->options.net.owner.name == NULL)
+            rules->rules[i]->options.net.owner = owner;
+    }
+    return true;
+}
+
 int server_run(const struct server_options *options, struct rule_set *rules,
                struct rule_loader loader, struct log *log, struct fault *fault)
 {
     const usec started = clock_now();
+    const usec deadline = options->max_time != UNSET ? started + options->max_time : FOREVER;
     struct tls_shared shared_tls = {0};
+    const struct job setup = {.ops = options->job,
+                              .options = options,
+                              .rules = rules,
+                              .loader = loader,
+                              .shared_tls = &shared_tls};
     struct tls_store *store = tls_store_open(&shared_tls, options->passphrases);
+    int fatal_signal = 0;
 
     if (store == NULL) {
         fault_record(fault, STATUS_REFUSED, 0, "out of memory");
         return 0;
     }
     if (options->max_time != UNSET)
-        log->deadline = started + options->max_time;
-    signals_hold(options->job->reload != NULL);
+        log->deadline = deadline;
+    signals_hold(options->job->reload != NULL && !options->dry_run);
     const bool is_valid = privileges_check(options->user, fault) &&
-                          prepare_rules(rules, &shared_tls, fault) &&
-                          tls_store_watch(store, log, fault);
-    int fatal_signal = 0;
-
+                          prepare_rules(rules, &shared_tls, deadline, fault) &&
+                          give_listeners(options->user, rules, fault) &&
+                          tls_store_watch(store, log, fault) &&
+                          (!options->dry_run || dry_run(&setup, deadline, fault));
+    if (is_valid)
+        announce_notice(log, rules);
     if (is_valid && !options->dry_run)
-        fatal_signal = run_rules((struct job){.ops = options->job,
-                                              .options = options,
-                                              .rules = rules,
-                                              .loader = loader,
-                                              .shared_tls = &shared_tls},
-                                 started, log, fault);
+        fatal_signal = run_rules(setup, started, log, fault);
     else if (is_valid && !log->options.quiet)
         log_notice(log, "valid", "%zu rule%s valid", rules->count,
                    rules->count > 1 ? "s are" : " is");

@@ -13,7 +13,7 @@ struct server_options {
     usec max_time;
     usec drain;
     usec busy_poll;
-    int64_t workers;
+    int64_t workers; /* UNSET for auto */
     struct tls_passphrases passphrases;
     const char *user;
     const char *pcap;

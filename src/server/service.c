@@ -61,7 +61,7 @@ struct address service_address(const struct service *service, const struct liste
 
 void service_set_name(struct service *service, const struct listener *listener)
 {
-    const struct name_list *names = &service->rule->options.sni;
+    const struct word_list *names = &service->rule->options.sni;
     const struct address address = service_address(service, listener);
     struct address_name *name = &service->owner.stats.name;
     struct text text = text_on(name->text, sizeof name->text);

@@ -33,12 +33,12 @@ static void set_action(int number, void (*handler)(int), int flags)
     sigaction(number, &action, NULL);
 }
 
-static void catch_unless_ignored(int number)
+static void catch_unless_ignored(int number, void (*handler)(int))
 {
     struct sigaction current;
 
     if (sigaction(number, NULL, &current) == 0 && current.sa_handler != SIG_IGN)
-        set_action(number, ring_for_the_end, SA_RESTART);
+        set_action(number, handler, SA_RESTART);
 }
 
 static void on_bell(aeEventLoop *ae, int fd, void *data, int mask)
@@ -72,9 +72,28 @@ static void mask_requests(int how, bool hangup_reloads)
     pthread_sigmask(how, &requests, NULL);
 }
 
-void signals_hold(bool hangup_reloads)
+static void leave_in_peace(int number)
 {
-    mask_requests(SIG_BLOCK, hangup_reloads);
+    _exit(0);
+}
+
+static void leave_as_if_killed(int number)
+{
+    _exit(EXIT_SIGNAL_BASE + number);
+}
+
+/* Nothing is bound yet, so there is nothing to clear up. PID 1 gets no signal that it doesn't
+ * catch.
+ */
+void signals_hold(bool is_server)
+{
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+
+    mask_requests(SIG_BLOCK, is_server);
+    for (size_t i = 0; getpid() == 1 && i < COUNT(endings); i++)
+        catch_unless_ignored(endings[i], leave_as_if_killed);
+    if (is_server)
+        set_action(SIGTERM, leave_in_peace, 0);
 }
 
 bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,
@@ -88,11 +107,11 @@ bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloa
     set_action(SIGTERM, ring_for_the_end, SA_RESTART);
     set_action(SIGUSR1, ring, SA_RESTART);
     set_action(SIGCHLD, ring, SA_RESTART | SA_NOCLDSTOP);
-    catch_unless_ignored(SIGINT);
+    catch_unless_ignored(SIGINT, ring_for_the_end);
     if (hangup_reloads)
         set_action(SIGHUP, ring, SA_RESTART);
     else
-        catch_unless_ignored(SIGHUP);
+        catch_unless_ignored(SIGHUP, ring_for_the_end);
     mask_requests(SIG_UNBLOCK, hangup_reloads);
     return true;
 }

@@ -16,8 +16,9 @@ const atomic_bool *signals_ending(void);
 /* With `ignore`, a closed pipe or a file size limit is an error of the write and not the end. */
 void signals_ignore_write_errors(bool ignore);
 
-/* Keeps the signals that are requests, and would otherwise be fatal, waiting for signals_start. */
-void signals_hold(bool hangup_reloads);
+/* For a start-up that may block. Keeps the signals that are requests, and would otherwise be fatal,
+ * waiting for signals_start. Those that ask for the end bring it at once. */
+void signals_hold(bool is_server);
 
 /* Catches SIGTERM, SIGINT, SIGHUP, SIGUSR1 and SIGCHLD. SIGINT and, unless it means reload, SIGHUP
  * stay ignored if they are. False with errno set on failure. */

@@ -21,12 +21,14 @@ enum status {
 /* As in a shell. */
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
+enum { FAULT_TEXT_SIZE = 640 };
+
 struct fault {
     enum status status;
     int error;          /* the errno behind it, or 0 */
     int command_status; /* as a shell gives it, if a command's failure is the cause; or 0 */
     size_t cause_at;    /* where the text goes on after its outermost context */
-    char text[640];
+    char text[FAULT_TEXT_SIZE];
 };
 
 /* Overwrites the fault. A non-zero error adds ": " and its description to the text. */

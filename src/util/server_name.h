@@ -11,12 +11,6 @@ struct server_name {
     char text[SERVER_NAME_MAX + 1];
 };
 
-/* Names of that form, of which the first label may be a "*". */
-struct name_list {
-    const char **items;
-    size_t count;
-};
-
 /* False, and empty, unless the bytes are labels of letters, digits, "-" and "_" between dots. */
 bool server_name_parse(struct server_name *name, struct bytes input);
 

@@ -25,14 +25,12 @@ def thread_count(process):
 
 
 class Workers(Case):
-    def test_each_worker_is_a_thread_and_auto_is_one_per_cpu(self):
+    def test_each_worker_is_a_thread(self):
         need_linux()
-        two, five, auto = (self.listen("--workers", count, "echo") for count in (2, 5, "auto"))
-        for server in two, five, auto:
+        two, five = (self.listen("--workers", count, "echo") for count in (2, 5))
+        for server in two, five:
             self.assert_echoes(self.connect(server.port))
         wait_until(lambda: thread_count(five) - thread_count(two) == 3, "three more threads")
-        cpus = len(os.sched_getaffinity(0))
-        wait_until(lambda: thread_count(auto) >= cpus, f"{cpus} threads")
 
     def test_streams_are_intact_and_totals_exact(self):
         relay, data = links.echo_relay(self, "--json", *WORKERS), payload(100 * KIB)

@@ -1,0 +1,17 @@
+/* Name lookup that blocks, but not for as long as a silent resolver would have it. */
+#ifndef NET_RESOLVE_WITHIN_H
+#define NET_RESOLVE_WITHIN_H
+
+#include "net/resolve.h"
+
+/* For a series of lookups. */
+struct lookup_limits {
+    usec deadline;
+    bool has_timed_out;
+};
+
+/* As resolve_now. Past the timeout or the deadline it fails with STATUS_TIMEOUT. */
+bool resolve_within(struct lookup_limits *limits, usec timeout, const char *host,
+                    const struct net_options *options, struct ip_list *answer, struct fault *fault);
+
+#endif
