@@ -37,7 +37,7 @@ _arguments -s \
   --await-input'[wait for stdin even after the peer'\''s EOF]' \
   {-C,--crlf}'[send line ends as CR LF]' \
   {-i+,--line-delay=}'[pause for T between the lines sent]:duration: ' \
-  --lines'[one datagram for each line of stdin]' \
+  --lines'[one datagram for each line]' \
   {-W+,--recv-limit=}'[quit after N reads or datagrams]:number: ' \
   {-t,--telnet}'[refuse the peer'\''s Telnet options]' \
   {-F,--pass-fd}'[pass the connected socket to stdout, and exit]' \

@@ -142,7 +142,10 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
     options->keep_open &= mode == MODE_LISTEN;
     if (mode_serves(mode) || mode_dials_out(mode))
         options->receive_limit = UNSET;
-    options->rate_unit = address_is_datagram(&rule->left.address) ? DATAGRAM_SIZE_MAX : 1;
+    options->rate_unit =
+        address_is_datagram(&rule->left.address) && options->framing == FRAMING_NONE
+            ? DATAGRAM_SIZE_MAX
+            : 1;
     for (size_t i = 0; i < rule->target_count; i++) {
         complete_endpoint(mode, rule, &rule->targets[i]);
         if (rule->targets[i].transport->is_exclusive)

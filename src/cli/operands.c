@@ -193,6 +193,20 @@ static bool parse_listen_source(struct rule *rule, enum mode mode, const char *s
            FAIL_USAGE(fault, "-s %.200s: the address to listen on has a host already", source);
 }
 
+static bool choose_framing(struct rule *rule, struct fault *fault)
+{
+    const bool takes_datagrams = address_is_datagram(&rule->targets[0].address);
+
+    for (size_t i = 1; i < rule->target_count; i++) {
+        if (address_is_datagram(&rule->targets[i].address) != takes_datagrams)
+            return FAIL_USAGE(fault, "'%s': a relay's targets are all streams or all datagrams",
+                              address_name(&rule->targets[i].address).text);
+    }
+    if (address_is_datagram(&rule->left.address) != takes_datagrams)
+        rule->options.framing = rule->options.lines ? FRAMING_LINES : FRAMING_LENGTH;
+    return true;
+}
+
 static bool parse_relay(struct rule *rule, const struct settings *settings, struct words words,
                         struct fault *fault)
 {
@@ -212,13 +226,7 @@ static bool parse_relay(struct rule *rule, const struct settings *settings, stru
         rule->left.address.protocol == PROTOCOL_STREAM &&
         address_is_datagram(&rule->targets[0].address))
         rule->left.address.protocol = PROTOCOL_DATAGRAM;
-    for (size_t i = 0; i < rule->target_count; i++) {
-        if (address_is_datagram(&rule->targets[i].address) !=
-            address_is_datagram(&rule->left.address))
-            return FAIL_USAGE(fault, "'%s': a relay can't join streams and datagrams",
-                              address_name(&rule->targets[i].address).text);
-    }
-    return true;
+    return choose_framing(rule, fault);
 }
 
 static enum mode mode_named(const char *word)

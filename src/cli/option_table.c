@@ -47,7 +47,7 @@ const struct option_spec option_specs[] = {
     {"crlf", 'C', FLAG(rule.crlf), IN_ALL, "send line ends as CR LF"},
     {"raw", 0, FLAG(rule.raw), IN_CONSOLE, "make the terminal raw, until Ctrl-]"},
     {"line-delay", 'i', PAUSE(rule.line_delay), IN_ALL, "pause for T between the lines sent"},
-    {"lines", 0, FLAG(rule.lines), IN_CONSOLE | NEEDS_DATAGRAMS, "one datagram for each line of stdin"},
+    {"lines", 0, FLAG(rule.lines), IN_CONSOLE | IN_RELAY | IN_DIAL_RELAY | NEEDS_DATAGRAMS, "one datagram for each line"},
     {"recv-limit", 'W', NUMBER(rule.receive_limit), IN_ALL, "quit after N reads or datagrams"},
     {"telnet", 't', FLAG(rule.telnet), IN_ALL, "refuse the peer's Telnet options"},
     {"pass-fd", 'F', FLAG(rule.passes_socket), IN_CONNECT, "pass the connected socket to stdout, and exit"},
@@ -89,7 +89,7 @@ const struct option_spec option_specs[] = {
     {"tls-bare-eof", 0, FLAG(rule.tls.accepts_bare_eof), IN_ALL | NEEDS_TLS, "accept an end without close_notify"},
 
     HEADING("Proxies"),
-    {"proxy", 'x', WORD("ADDRESS", proxy), IN_DIALLING | NEEDS_STREAMS, "connect through this proxy"},
+    {"proxy", 'x', WORD("ADDRESS", proxy), IN_DIALLING | NEEDS_STREAM_TARGET, "connect through this proxy"},
     {"proxy-type", 'X', CHOICE("4|5|connect", proxy_kind), IN_ALL, "SOCKS4, SOCKS5 (the default) or HTTP"},
     {"proxy-user", 'P', WORD("USER", rule.proxy.user), IN_ALL, "log in, with $AERELAY_PROXY_PASSWORD"},
 
@@ -101,8 +101,8 @@ const struct option_spec option_specs[] = {
     {"rate", 0, "SIZE", VALUE_SIZE, AT(rule.rate), 1, INT64_MAX, IN_CONSOLE | IN_SERVING | IN_DIAL_OUT, "bytes a second, each way of each connection"},
     {"pty", 0, FLAG(rule.on_pty), IN_EXEC | IN_DIAL_EXEC, "run the command on a terminal"},
     {"balance", 0, CHOICE("failover|round-robin", balance), IN_RELAY | IN_DIAL_RELAY, "how to use several targets (failover)"},
-    {"send-proxy", 0, CHOICE("v1|v2", send_proxy), IN_RELAY | NEEDS_STREAMS, "send targets a PROXY header"},
-    {"accept-proxy", 0, FLAG(rule.accept_proxy), IN_SERVING | NEEDS_STREAMS, "require a PROXY header of clients"},
+    {"send-proxy", 0, CHOICE("v1|v2", send_proxy), IN_RELAY | NEEDS_STREAM_TARGET, "send targets a PROXY header"},
+    {"accept-proxy", 0, FLAG(rule.accept_proxy), IN_SERVING | NEEDS_STREAM_LISTENER, "require a PROXY header of clients"},
 
     HEADING("Sockets"),
     {"unix-mode", 0, "OCTAL", VALUE_MODE, AT(rule.net.unix_mode), 0, 0777, IN_LISTEN | IN_SERVING | NEEDS_SOCKET_FILE, "permissions of a listening socket's file"},

@@ -70,6 +70,8 @@ enum scope {
     NEEDS_SOCKET_FILE = 1 << 16,
     NEEDS_IP_LISTENER = 1 << 17,
     NEEDS_SERVICE = 1 << 18, /* it outlasts each connection */
+    NEEDS_STREAM_TARGET = 1 << 19,
+    NEEDS_STREAM_LISTENER = 1 << 20,
 };
 
 struct option_spec {

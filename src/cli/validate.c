@@ -26,6 +26,8 @@ static const struct {
     {NEEDS_TLS_LISTENER, "a TLS address to listen on (tls:// or --tls); a client takes "
                          "--client-cert, --client-key and --ca"},
     {NEEDS_STREAMS, "stream sockets, not datagrams"},
+    {NEEDS_STREAM_TARGET, "stream sockets to connect to, not datagrams"},
+    {NEEDS_STREAM_LISTENER, "stream sockets to listen on, not datagrams"},
     {NEEDS_DATAGRAMS, "datagrams (-u)"},
     {NEEDS_TCP, "a TCP address"},
     {NEEDS_CLIENTS, "connections or flows, which a datagram echo doesn't have"},
@@ -61,8 +63,11 @@ bool validate_pairs(const struct scan *scan, struct fault *fault)
 
 static unsigned traits_of_address(const struct address *address, unsigned tls_trait)
 {
+    const unsigned stream_trait =
+        tls_trait == NEEDS_TLS_LISTENER ? NEEDS_STREAM_LISTENER : NEEDS_STREAM_TARGET;
+
     return (address->protocol == PROTOCOL_TLS ? NEEDS_TLS | tls_trait : 0) |
-           (address_is_datagram(address) ? NEEDS_DATAGRAMS : 0) |
+           (address_is_datagram(address) ? NEEDS_DATAGRAMS : stream_trait) |
            (!address_is_datagram(address) && address->kind != ADDRESS_UNIX &&
                     !transport_of(address)->is_device
                 ? NEEDS_TCP
@@ -164,7 +169,7 @@ static bool validate_retries(const struct rule *rule, enum mode mode, unsigned t
     if (options->interval != UNSET && options->wait == UNSET && options->repeat == UNSET)
         return FAIL_USAGE(fault, "--interval needs --wait%s",
                           mode == MODE_CHECK ? " or --repeat" : "");
-    if (options->wait != UNSET && mode != MODE_CHECK && (traits & NEEDS_STREAMS) == 0)
+    if (options->wait != UNSET && mode != MODE_CHECK && (traits & NEEDS_STREAM_TARGET) == 0)
         return FAIL_USAGE(fault, "--wait needs stream sockets here: datagrams have no connect");
     return options->repeat == UNSET || rule->command == NULL ||
            FAIL_USAGE(fault, "--repeat takes no command: use --wait");
@@ -206,8 +211,11 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     if (mode_dials_out(scan->mode) &&
         !validate_target(rule, scan->mode, &rule->left.address, fault))
         return false;
-    if (rule->options.rate != UNSET && mode_serves(scan->mode) && (traits & NEEDS_STREAMS) == 0)
+    if (rule->options.rate != UNSET && mode_serves(scan->mode) &&
+        (traits & (NEEDS_STREAM_TARGET | NEEDS_STREAM_LISTENER)) == 0)
         return FAIL_USAGE(fault, "--rate needs stream sockets here: datagrams can't be held back");
+    if (rule->options.lines && mode_relays(scan->mode) && rule->options.framing == FRAMING_NONE)
+        return FAIL_USAGE(fault, "--lines needs a stream on one side of the relay");
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
         return FAIL_USAGE(fault, "--hold is longer than the check may last");

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "connection/balance.h"
+
 struct address_name connection_peer_name(const struct connection *connection)
 {
     const struct endpoint *left = &connection->rule->left;
@@ -130,6 +132,9 @@ static void judge(struct connection *connection, enum bridge_reason reason,
     }
     if (bridge->failed_stream != NULL)
         explain_failure(connection, result);
+    /* A datagram target can refuse only once it is sent something. */
+    if (result->blames_right && result->fault.status == STATUS_REFUSED)
+        balance_report(connection->target, false);
 }
 
 /* The left side is closed cleanly only if it has all of a stream that ended cleanly. */

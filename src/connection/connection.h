@@ -62,7 +62,7 @@ struct connection {
     struct worker *worker;
     struct rule *rule;
     struct connection_owner *owner;
-    const struct endpoint *target; /* NULL until one is tried */
+    struct endpoint *target; /* NULL until one is tried */
     uint64_t id;
     usec started;
     union ip peer;

@@ -63,9 +63,14 @@ void delivery_watch_init(struct delivery_watch *watch, struct timers *timers)
     timer_init(&watch->timer, timers, on_time);
 }
 
+usec delivery_watch_interval(usec keepalive)
+{
+    return usec_max(keepalive / ROUNDS_PER_KEEPALIVE, SECOND / 2);
+}
+
 void delivery_watch_start(struct delivery_watch *watch, usec keepalive)
 {
-    const usec interval = usec_max(keepalive / ROUNDS_PER_KEEPALIVE, SECOND / 2);
+    const usec interval = delivery_watch_interval(keepalive);
 
     if (keepalive == 0 || interval >= watch->interval)
         return;

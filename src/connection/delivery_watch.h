@@ -16,6 +16,9 @@ struct delivery_watch {
 
 void delivery_watch_init(struct delivery_watch *watch, struct timers *timers);
 
+/* How often a connection with this --keepalive is inspected. */
+usec delivery_watch_interval(usec keepalive);
+
 /* For each new connection, with its --keepalive. */
 void delivery_watch_start(struct delivery_watch *watch, usec keepalive);
 

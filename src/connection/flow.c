@@ -1,16 +1,20 @@
 #include "connection/flow.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 #include "connection/failover.h"
+#include "connection/flow_bridge.h"
 #include "connection/succession.h"
 #include "net/nc_messages.h"
 #include "report/access_log.h"
 #include "transport/datagram_stream.h"
+#include "util/fd.h"
 
 struct flow_setup {
     struct flow *flow;
     struct failover failover;
+    bool is_dialling;
 };
 
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
@@ -25,13 +29,19 @@ static size_t trim_queue(struct flow *flow, const struct datagram *rest)
     return datagram_queue_trim(&flow->queue, rest, &flow->hub->queued_bytes);
 }
 
+static void stop_dialling(struct flow *flow)
+{
+    if (flow->setup != NULL && flow->setup->is_dialling)
+        failover_cancel(&flow->setup->failover);
+}
+
 void flow_end(struct flow *flow, const char *reason)
 {
     struct flow_hub *hub = flow->hub;
 
-    if (flow->setup != NULL)
-        failover_cancel(&flow->setup->failover);
+    stop_dialling(flow);
     free(flow->setup);
+    flow_bridge_free(flow->bridge);
     datagram_link_close(&flow->upstream);
     flow_hub_count(hub, COUNTER_DROPPED, trim_queue(flow, NULL));
     flow_hub_count(hub, COUNTER_ENDED, 1);
@@ -48,7 +58,7 @@ void flow_end(struct flow *flow, const char *reason)
 }
 
 /* The client's next datagram starts a new flow, to another target if there is one. */
-static void fail(struct flow *flow, const struct fault *fault)
+void flow_fail(struct flow *flow, const struct fault *fault)
 {
     struct log *log = loop_of(flow)->log;
 
@@ -85,21 +95,38 @@ size_t flow_hub_reply(struct flow_hub *hub, size_t socket, struct datagram *list
     return bytes;
 }
 
+void flow_reply(struct flow *flow, struct datagram *list)
+{
+    for (struct datagram *one = list; one != NULL; one = one->next)
+        one->route = &flow->entry.route;
+    flow->awaits_reply = false;
+    show(flow, TAP_SENT, list);
+    flow->bytes_out += flow_hub_reply(flow->hub, flow->entry.socket, list);
+    flow_table_touch(&flow->hub->table, &flow->entry, clock_now());
+}
+
+void flow_enqueue(struct flow *flow, const struct datagram *list)
+{
+    flow_hub_count(flow->hub, COUNTER_DROPPED,
+                   datagram_queue_add(&flow->queue, list, &flow->hub->queued_bytes));
+}
+
+bool flow_has_input(const struct flow *flow)
+{
+    if (flow->bridge != NULL)
+        return flow_bridge_has_input(flow->bridge);
+    return (fd_poll(flow->upstream.socket.fd, POLLIN, 0) & POLLIN) != 0;
+}
+
 /* Returns 0, or the error that the socket had to report. */
 static int pass_replies(struct flow *flow)
 {
     const struct datagram_arrival arrival = datagram_link_receive(&flow->upstream, SIZE_MAX);
 
     flow_hub_count(flow->hub, COUNTER_DROPPED, arrival.dropped);
-    if (arrival.first == NULL)
-        return arrival.error;
-    for (struct datagram *one = arrival.first; one != NULL; one = one->next)
-        one->route = &flow->entry.route;
-    flow->awaits_reply = false;
-    show(flow, TAP_SENT, arrival.first);
-    flow->bytes_out += flow_hub_reply(flow->hub, flow->entry.socket, arrival.first);
-    flow_table_touch(&flow->hub->table, &flow->entry, clock_now());
-    return 0;
+    if (arrival.first != NULL)
+        flow_reply(flow, arrival.first);
+    return arrival.error;
 }
 
 static void fail_as_refused(struct flow *flow)
@@ -109,7 +136,7 @@ static void fail_as_refused(struct flow *flow)
     fault_record(&fault, STATUS_REFUSED, flow->refusal, "%s", "");
     nc_blame(&fault, &flow->target->address, NULL);
     balance_report(flow->target, false);
-    fail(flow, &fault);
+    flow_fail(flow, &fault);
 }
 
 /* An error is reported ahead of the replies that came before it, so the flow ends only in the
@@ -175,66 +202,108 @@ void flow_hub_resume(struct flow_hub *hub)
         LIST_EACH (node, &hub->table.by_age[age]) {
             struct flow *flow = CONTAINER_OF(node, struct flow, entry.node);
 
-            if (flow->setup == NULL)
+            if (flow->setup == NULL && flow->bridge == NULL)
                 watch(flow);
         }
     }
+}
+
+static void forward_to_link(struct flow *flow, struct datagram *list)
+{
+    if (flow->queue.first == NULL)
+        list = send_upstream(flow, list);
+    if (list == NULL && flow->refusal == 0 && !flow->upstream.has_moved)
+        return;
+    flow_enqueue(flow, list);
+    watch(flow);
+}
+
+/* A target may never reply, so it is up until it refuses. */
+static void start_link(struct flow *flow, struct stream *stream)
+{
+    flow->upstream = datagram_stream_detach(&stream);
+    datagram_link_share_limit(&flow->upstream, &flow->hub->unanswered_bytes);
+    trim_queue(flow, send_upstream(flow, flow->queue.first));
+    watch(flow);
+}
+
+static void on_open(struct flow *flow, struct stream *source, struct stream *sink)
+{
+    free(flow->setup);
+    flow->setup = NULL;
+    flow->first_rule = rule_retain(flow->rule);
+    if (stream_can(source, STREAM_MESSAGES))
+        start_link(flow, source);
+    else
+        flow_bridge_start(flow, source, sink);
+}
+
+static void on_try(struct failover *failover, bool is_last)
+{
+    struct flow *flow = CONTAINER_OF(failover, struct flow_setup, failover)->flow;
+    const struct opener *opener = &failover->opener;
+
+    flow->target = failover->target;
+    if (opener->is_open)
+        on_open(flow, opener->handshake.stream, opener->sink);
+    else if (is_last)
+        flow_fail(flow, &opener->handshake.fault);
+    else
+        access_log_error(loop_of(flow)->log, &flow->hub->stats->errors, flow_subject(flow),
+                         opener->handshake.fault.text);
+}
+
+/* For a PROXY header. */
+static struct proxy_header describe_client(const struct flow *flow)
+{
+    const struct datagram_route *route = &flow->entry.route;
+    const union ip bound = ip_of_socket(flow->hub->sockets[flow->entry.socket].fd);
+    union ip local = ip_is_set(&route->local) ? route->local : bound;
+
+    ip_set_port(&local, ip_port(&bound));
+    return (struct proxy_header){.source = ip_unmapped(&route->peer.ip),
+                                 .destination = ip_unmapped(&local)};
+}
+
+/* May end the flow. */
+static void start_dialling(struct flow *flow)
+{
+    struct failover *failover = &flow->setup->failover;
+
+    flow->setup->is_dialling = true;
+    failover_init(failover, flow->rule, &flow->hub->worker->resolver, NULL);
+    if (flow->rule->options.send_proxy != PROXY_NO_HEADER)
+        failover->opener.handshake.client = describe_client(flow);
+    failover_start(failover, NULL, on_try);
 }
 
 void flow_forward(struct flow *flow, struct datagram *list)
 {
     show(flow, TAP_RECEIVED, list);
     flow->awaits_reply = true;
-    if (flow->setup == NULL && flow->queue.first == NULL)
-        list = send_upstream(flow, list);
-    if (list == NULL && flow->refusal == 0 && !flow->upstream.has_moved)
-        return;
-    flow_hub_count(flow->hub, COUNTER_DROPPED,
-                   datagram_queue_add(&flow->queue, list, &flow->hub->queued_bytes));
-    if (flow->setup == NULL)
-        watch(flow);
-}
-
-/* A target may never reply, so it is up until it refuses. */
-static void on_try(struct failover *failover, bool is_last)
-{
-    struct flow *flow = CONTAINER_OF(failover, struct flow_setup, failover)->flow;
-
-    flow->target = failover->target;
-    if (failover->opener.is_open) {
-        flow->upstream = datagram_stream_detach(&failover->opener.handshake.stream);
-        datagram_link_share_limit(&flow->upstream, &flow->hub->unanswered_bytes);
-        flow->first_rule = rule_retain(flow->rule);
-        free(flow->setup);
-        flow->setup = NULL;
-        trim_queue(flow, send_upstream(flow, flow->queue.first));
-        watch(flow);
-    } else if (is_last) {
-        fail(flow, &failover->opener.handshake.fault);
+    if (flow->bridge != NULL) {
+        flow_bridge_forward(flow->bridge, list);
+    } else if (flow->setup == NULL) {
+        forward_to_link(flow, list);
+    } else {
+        flow_enqueue(flow, list);
+        if (!flow->setup->is_dialling)
+            start_dialling(flow);
     }
-}
-
-static void start_dialling(struct flow *flow)
-{
-    struct failover *failover = &flow->setup->failover;
-
-    failover_init(failover, flow->rule, &flow->hub->worker->resolver, NULL);
-    failover_start(failover, NULL, on_try);
-    flow->target = failover->target;
 }
 
 /* One that is still dialling starts over, and keeps the datagrams that wait. */
 void flow_follow(struct flow *flow, struct rule *rule)
 {
-    struct endpoint *target = succession_find(rule, flow->rule, flow->target);
+    struct endpoint *target =
+        flow->setup != NULL ? rule->targets : succession_find(rule, flow->rule, flow->target);
 
-    if (!access_permits(&rule->options.access, &flow->entry.route.peer.ip) ||
-        rule->targets[0].transport->reflects || (target == NULL && flow->setup == NULL)) {
+    if (target == NULL || target->transport->reflects ||
+        !access_permits(&rule->options.access, &flow->entry.route.peer.ip)) {
         flow_end(flow, "its rule has changed");
         return;
     }
-    if (flow->setup != NULL)
-        failover_cancel(&flow->setup->failover);
+    stop_dialling(flow);
     rule_retain(rule);
     rule_release(flow->rule);
     flow->rule = rule;
@@ -253,6 +322,7 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
     if (flow != NULL)
         *flow = (struct flow){.entry = {.route = *route, .socket = socket, .last_traffic = now},
                               .hub = hub,
+                              .target = rule->targets,
                               .setup = setup,
                               .upstream.socket.fd = -1,
                               .id = log_new_id(hub->worker->loop.log),
@@ -266,6 +336,6 @@ struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct dat
     flow_hub_count(hub, COUNTER_ACCEPTED, 1);
     admission_enter(hub->admission, 1);
     setup->flow = flow;
-    start_dialling(flow);
+    setup->is_dialling = false;
     return flow;
 }

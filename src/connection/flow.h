@@ -1,4 +1,4 @@
-/* One client of a datagram relay, with its own socket to a target. */
+/* One client of a datagram relay, with its own socket or connection to a target. */
 #ifndef CONNECTION_FLOW_H
 #define CONNECTION_FLOW_H
 
@@ -22,15 +22,17 @@ struct flow_hub {
     struct datagram_tap tap;
 };
 
+struct flow_bridge;
 struct flow_setup;
 
 struct flow {
     struct flow_entry entry;
     struct flow_hub *hub;
-    struct rule *rule;        /* the current one */
-    struct rule *first_rule;  /* which opened its way to the target */
-    struct endpoint *target;  /* of the current rule */
-    struct flow_setup *setup; /* until it has a socket */
+    struct rule *rule;          /* the current one */
+    struct rule *first_rule;    /* which opened its way to the target */
+    struct endpoint *target;    /* of the current rule */
+    struct flow_setup *setup;   /* until its target is open */
+    struct flow_bridge *bridge; /* if the target is a stream; otherwise it has the link */
     struct datagram_link upstream;
     struct datagram_queue queue;
     bool awaits_reply;
@@ -45,7 +47,7 @@ struct flow {
     struct flow *next_in_batch;
 };
 
-/* NULL when memory is short. */
+/* NULL when memory is short. Its first flow_forward opens the target. */
 struct flow *flow_open(struct flow_hub *hub, struct rule *rule, const struct datagram_route *route,
                        size_t socket);
 
@@ -56,6 +58,18 @@ void flow_forward(struct flow *flow, struct datagram *list);
 void flow_follow(struct flow *flow, struct rule *rule);
 
 void flow_end(struct flow *flow, const char *reason);
+
+/* Ends it, and counts and logs the failure. */
+void flow_fail(struct flow *flow, const struct fault *fault);
+
+/* Keeps copies of those that fit its queue, and counts the others as dropped. */
+void flow_enqueue(struct flow *flow, const struct datagram *list);
+
+/* Sends a list to its client. */
+void flow_reply(struct flow *flow, struct datagram *list);
+
+/* Whether the target has sent something that is yet to be read. */
+bool flow_has_input(const struct flow *flow);
 
 /* Watches the sockets of the flows that the tap has held. */
 void flow_hub_resume(struct flow_hub *hub);

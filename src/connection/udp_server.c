@@ -1,11 +1,9 @@
 #include "connection/udp_server.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 #include "connection/flow.h"
 #include "report/access_log.h"
-#include "util/fd.h"
 
 #define DEFAULT_IDLE_TIMEOUT MINUTE
 #define DRAIN_IDLE_TIMEOUT (500 * MILLISECOND)
@@ -41,8 +39,7 @@ static usec idle_timeout(const struct udp_server *server)
 
 static bool is_busy(const struct udp_server *server, const struct flow *flow)
 {
-    return (server->is_draining && flow->awaits_reply) ||
-           (fd_poll(flow->upstream.socket.fd, POLLIN, 0) & POLLIN) != 0;
+    return (server->is_draining && flow->awaits_reply) || flow_has_input(flow);
 }
 
 /* Ends the flows that have been quiet that long, and returns when the next will have been. */

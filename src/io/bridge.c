@@ -52,6 +52,16 @@ static void share_time(struct bridge *bridge, struct pump *pump, bool was_bulk, 
     }
 }
 
+/* A stream that failed in a write is read to its end, which no event announces if it is endless. */
+static void hasten_end(struct pump *pump, const struct stream *failed)
+{
+    if (pump->source == failed && stream_can(failed, STREAM_ENDLESS) &&
+        pump->state == PUMP_READING) {
+        pump->wait = IO_WANT_TIME;
+        pump->resume_at = 0;
+    }
+}
+
 static void run_pump(struct bridge *bridge, struct pump *pump)
 {
     const uint64_t before = pump->bytes;
@@ -72,6 +82,7 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
         counters_add(bridge->counters, COUNTER_BYTES_OUT, pump->bytes - before);
     if (failure.stream != NULL) {
         blame(bridge, failure);
+        hasten_end(opposite(bridge, pump), failure.stream);
         if (!failure.in_read)
             pump_discard(pump);
     } else if (pump->state == PUMP_DONE) {
@@ -318,6 +329,17 @@ static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
 
     wake(bridge, &bridge->in, fd, mask);
     wake(bridge, &bridge->out, fd, mask);
+    if (!was_reading || !is_plainly_reading(bridge))
+        settle(bridge, clock_now());
+}
+
+void bridge_wake(struct bridge *bridge)
+{
+    const bool was_reading = is_plainly_reading(bridge);
+
+    if (!awaits_input(&bridge->in))
+        return;
+    run_pump(bridge, &bridge->in);
     if (!was_reading || !is_plainly_reading(bridge))
         settle(bridge, clock_now());
 }

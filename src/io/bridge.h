@@ -71,6 +71,9 @@ void bridge_stop(struct bridge *bridge, enum bridge_reason reason);
  * received is read. May call on_end. */
 void bridge_fail_sink(struct bridge *bridge, struct pump *pump, int error);
 
+/* For a peer that has no descriptor: it has something to read. May call on_end. */
+void bridge_wake(struct bridge *bridge);
+
 /* The rest is for the review. */
 
 /* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. */

@@ -100,6 +100,18 @@ struct io_result stream_write(struct stream *stream, const char *data, size_t si
     return stream->ops->write != NULL ? stream->ops->write(stream, data, size) : io_error(EBADF);
 }
 
+struct io_result stream_receive(struct stream *stream, struct datagram_taker *taker)
+{
+    DESCEND(stream, receive);
+    return stream->ops->receive != NULL ? stream->ops->receive(stream, taker) : io_error(EBADF);
+}
+
+struct io_result stream_send(struct stream *stream, struct datagram **list)
+{
+    DESCEND(stream, send);
+    return stream->ops->send != NULL ? stream->ops->send(stream, list) : io_error(EBADF);
+}
+
 struct io_result stream_flush(struct stream *stream)
 {
     DESCEND(stream, flush);

@@ -50,13 +50,21 @@ struct stream_ends {
     union ip peer;
 };
 
+struct datagram;
 struct stream;
+
+struct datagram_taker {
+    /* Copies from the front of a list, and returns those that it has no room for. */
+    struct datagram *(*take)(struct datagram_taker *taker, struct datagram *list);
+};
 
 /* An operation that is NULL is passed to the inner stream. The functions below give the contracts.
  */
 struct stream_ops {
     struct io_result (*read)(struct stream *stream, char *data, size_t size);
     struct io_result (*write)(struct stream *stream, const char *data, size_t size);
+    struct io_result (*receive)(struct stream *stream, struct datagram_taker *taker);
+    struct io_result (*send)(struct stream *stream, struct datagram **list);
     struct io_result (*flush)(struct stream *stream);
     struct io_result (*shutdown)(struct stream *stream);
     void (*set_complete)(struct stream *stream);
@@ -110,6 +118,12 @@ struct io_result stream_read(struct stream *stream, char *data, size_t size);
 
 /* After anything but IO_DONE, the same bytes must be offered again. */
 struct io_result stream_write(struct stream *stream, const char *data, size_t size);
+
+/* For STREAM_MESSAGES. A receive offers one batch of datagrams, and keeps those that are not taken;
+ * `more` says that another batch is likely. A send advances the list past those that went out or
+ * were dropped, and is IO_DONE once none is left. */
+struct io_result stream_receive(struct stream *stream, struct datagram_taker *taker);
+struct io_result stream_send(struct stream *stream, struct datagram **list);
 
 /* IO_DONE once all that was written is with the kernel. */
 struct io_result stream_flush(struct stream *stream);

@@ -123,8 +123,11 @@ static void dump_close(struct stream *stream, bool abort)
         tap_half_close(tap, TAP_SENT);
 }
 
+/* A datagram server dumps its clients' datagrams itself. */
 static bool applies(const struct endpoint *endpoint)
 {
+    if (endpoint->listens && endpoint->is_shared && address_is_datagram(&endpoint->address))
+        return false;
     return tap_is_wanted(&endpoint->options->tap) && (endpoint->is_left || endpoint->is_checked);
 }
 

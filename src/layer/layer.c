@@ -2,8 +2,8 @@
 
 /* Innermost first. */
 static const struct layer *const layers[] = {
-    &proxy_layer, &send_header_layer, &accept_header_layer, &starttls_layer, &tls_layer,
-    &dump_layer,  &telnet_layer,      &rate_limit_layer,    &goal_layer,
+    &framing_layer, &proxy_layer, &send_header_layer, &accept_header_layer, &starttls_layer,
+    &tls_layer,     &dump_layer,  &telnet_layer,      &rate_limit_layer,    &goal_layer,
 };
 
 _Static_assert(COUNT(layers) <= ENDPOINT_LAYERS_MAX, "raise ENDPOINT_LAYERS_MAX");

@@ -30,8 +30,8 @@ struct layer {
     const char *activity; /* follows "timed out" or "the connection closed" */
 };
 
-extern const struct layer proxy_layer, send_header_layer, accept_header_layer, starttls_layer,
-    tls_layer, dump_layer, telnet_layer, rate_limit_layer, goal_layer;
+extern const struct layer framing_layer, proxy_layer, send_header_layer, accept_header_layer,
+    starttls_layer, tls_layer, dump_layer, telnet_layer, rate_limit_layer, goal_layer;
 
 /* Lists the layers that the endpoint's options ask for. */
 void layer_choose(struct endpoint *endpoint);

@@ -2,6 +2,7 @@
 #ifndef LAYER_OPTIONS_H
 #define LAYER_OPTIONS_H
 
+#include "io/frames.h"
 #include "layer/proxy.h"
 #include "layer/proxy_header.h"
 #include "layer/tls/tls.h"
@@ -45,6 +46,7 @@ struct rule_options {
     /* Echo, relay and exec. */
     struct word_list sni; /* each as a server_name, or with "*." in front */
     int64_t max_conns;
+    enum framing framing; /* where one side has datagrams and the other a stream */
     enum balance balance;
     enum proxy_version send_proxy;
     bool accept_proxy;

@@ -39,7 +39,7 @@ struct parsed proxy_read_reply(struct proxy_talk *talk, struct bytes reply, stru
 static bool applies(const struct endpoint *endpoint)
 {
     return endpoint->options->proxy.kind != PROXY_NONE && !endpoint->listens &&
-           endpoint->address.kind == ADDRESS_HOST;
+           endpoint->address.kind == ADDRESS_HOST && !address_is_datagram(&endpoint->address);
 }
 
 static bool request(struct handshake *handshake, struct text *message)

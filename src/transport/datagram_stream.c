@@ -2,7 +2,13 @@
 
 #include <string.h>
 
+#include "io/datagram_queue.h"
 #include "util/fd.h"
+
+#define TOO_FAST "they come faster than they are taken"
+
+/* Even at their largest, this many messages fit a queue. */
+enum { TAKEN_BATCH = 15 };
 
 struct datagram_stream {
     struct stream stream;
@@ -10,6 +16,8 @@ struct datagram_stream {
     struct datagram_stream_options options;
     struct descriptors descriptors;
     struct datagram *pending;
+    struct datagram_queue untaken; /* of a batch, whose memory the loop's next receive reuses */
+    size_t untaken_bytes;
     struct datagram_link link; /* unless it is a listener, which has the rest */
     size_t polled;             /* the socket that `pending` came from */
     bool is_listener;
@@ -98,12 +106,11 @@ static struct datagram_outcome send_batch(struct datagram_stream *self, struct d
 }
 
 /* Tries each socket once, in turns, until a datagram is pending. Returns 0 or an errno. */
-static int receive(struct datagram_stream *self)
+static int receive(struct datagram_stream *self, size_t limit)
 {
     for (size_t i = 0; i < self->descriptors.count && self->pending == NULL; i++) {
         self->polled = (self->polled + 1) % self->descriptors.count;
-        const struct datagram_arrival arrival =
-            receive_batch(self, self->options.one_per_read ? 1 : SIZE_MAX);
+        const struct datagram_arrival arrival = receive_batch(self, limit);
 
         if (arrival.error != 0)
             return arrival.error;
@@ -111,23 +118,33 @@ static int receive(struct datagram_stream *self)
         if (arrival.dropped > 0 && polled_socket(self)->is_unix)
             self->stream.error = EMSGSIZE;
         else
-            drop(self, arrival.dropped, "they come faster than they are taken");
+            drop(self, arrival.dropped, TOO_FAST);
         self->pending = arrival.first;
         skip_strangers(self);
     }
     return self->pending == NULL ? self->stream.error : 0;
 }
 
+static size_t read_limit(const struct datagram_stream *self)
+{
+    return self->options.one_per_read ? 1 : SIZE_MAX;
+}
+
+static struct io_result await_datagrams(struct datagram_stream *self)
+{
+    return io_state(has_moved(self) ? IO_WANT_WRITE : IO_WANT_READ);
+}
+
 static struct io_result datagram_read(struct stream *stream, char *data, size_t size)
 {
     struct datagram_stream *self = self_of(stream);
-    const int error = receive(self);
+    const int error = receive(self, read_limit(self));
     struct io_result result = io_moved(0);
 
     if (error != 0)
         return stream_fail(stream, error);
     if (self->pending == NULL)
-        return io_state(has_moved(self) ? IO_WANT_WRITE : IO_WANT_READ);
+        return await_datagrams(self);
     if (self->pending->size > size)
         return stream_fail(stream, EMSGSIZE);
     while (self->pending != NULL && self->pending->size <= size - result.bytes) {
@@ -176,6 +193,57 @@ static struct io_result datagram_write(struct stream *stream, const char *data, 
     return self->is_listener ? io_pause(MILLISECOND) : io_state(IO_WANT_WRITE);
 }
 
+/* Batches. Only a connected stream is asked for them. */
+
+static bool is_full_batch(const struct datagram *list)
+{
+    size_t count = 0;
+
+    for (; list != NULL && count < TAKEN_BATCH; list = list->next)
+        count++;
+    return count == TAKEN_BATCH;
+}
+
+static struct io_result offer_batch(struct stream *stream, struct datagram_taker *taker)
+{
+    struct datagram_stream *self = self_of(stream);
+
+    if (self->untaken.first != NULL) {
+        datagram_queue_trim(&self->untaken, taker->take(taker, self->untaken.first),
+                            &self->untaken_bytes);
+        return io_moved(0);
+    }
+    const int error = receive(self, TAKEN_BATCH);
+    struct datagram *list = self->pending;
+    if (error != 0)
+        return stream_fail(stream, error);
+    if (list == NULL)
+        return await_datagrams(self);
+    self->pending = NULL;
+    stream->had_traffic = true;
+    drop(self, datagram_queue_add(&self->untaken, taker->take(taker, list), &self->untaken_bytes),
+         TOO_FAST);
+    return (struct io_result){.state = IO_DONE, .more = is_full_batch(list)};
+}
+
+static struct io_result send_list(struct stream *stream, struct datagram **list)
+{
+    struct datagram_stream *self = self_of(stream);
+    const struct datagram_outcome outcome = send_batch(self, *list);
+
+    *list = outcome.rest;
+    if (datagram_is_refusal(outcome.error))
+        return stream_fail(stream, outcome.error);
+    if (outcome.dropped > 0)
+        drop(self, outcome.dropped, strerror(outcome.error));
+    return outcome.rest == NULL ? io_moved(0) : io_state(IO_WANT_WRITE);
+}
+
+static bool datagram_holds_input(const struct stream *stream)
+{
+    return ((const struct datagram_stream *)stream)->untaken.first != NULL;
+}
+
 static struct io_result datagram_flush(struct stream *stream)
 {
     return has_moved(self_of(stream)) ? io_state(IO_WANT_WRITE) : io_moved(0);
@@ -206,7 +274,10 @@ static struct stream_ends datagram_ends(const struct stream *stream)
 
 static void datagram_close(struct stream *stream, bool abort)
 {
-    datagram_link_close(&self_of(stream)->link);
+    struct datagram_stream *self = self_of(stream);
+
+    count(self, COUNTER_DROPPED, datagram_queue_trim(&self->untaken, NULL, &self->untaken_bytes));
+    datagram_link_close(&self->link);
 }
 
 static struct datagram_stream *create(struct loop *loop, struct descriptors sockets,
@@ -214,7 +285,10 @@ static struct datagram_stream *create(struct loop *loop, struct descriptors sock
 {
     static const struct stream_ops ops = {.read = datagram_read,
                                           .write = datagram_write,
+                                          .receive = offer_batch,
+                                          .send = send_list,
                                           .flush = datagram_flush,
+                                          .holds_input = datagram_holds_input,
                                           .explain = datagram_explain,
                                           .descriptors = datagram_descriptors,
                                           .ends = datagram_ends,
@@ -264,7 +338,7 @@ bool datagram_stream_accept(struct stream *stream, union ip *sender)
 {
     struct datagram_stream *self = self_of(stream);
 
-    receive(self);
+    receive(self, read_limit(self));
     *sender = self->peer.peer.ip;
     return self->has_peer;
 }

@@ -9,7 +9,7 @@
 #include "util/access.h"
 
 struct datagram_stream_options {
-    bool one_per_read; /* without it, only one such stream may exist on a loop */
+    bool one_per_read; /* without it, only one stream on a loop may use stream_read */
     bool one_per_line;
     bool hears_everyone;         /* a listener; otherwise it keeps to its first sender */
     const struct access *access; /* a listener */

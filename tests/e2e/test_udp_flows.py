@@ -63,14 +63,6 @@ class Flows(FlowCase):
         with self.assertRaises(ConnectionRefusedError):
             ask(datagrams.client(self, ("127.0.0.2", relay.port)), b"x")
 
-    def test_streams_and_datagrams_cannot_be_joined(self):
-        stream, datagram = "tcp://" + self.serve().target, datagrams.Server(self).target
-        for words in (["udp://127.0.0.1:0", "relay", stream],
-                      ["tcp://127.0.0.1:0", "relay", datagram],
-                      ["udp://127.0.0.1:0", "relay", datagram, stream]):
-            with self.subTest(words):
-                self.assert_fails(self.start("-l", *words), 2)
-
     def test_v_reports_the_end_of_a_flow(self):
         target = datagrams.Server(self, lambda _data, _sender: bytes(321))
         relay = self.listen("-uv", "--idle-timeout", "500ms", "relay", target.target)

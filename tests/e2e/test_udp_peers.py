@@ -16,21 +16,10 @@ class UdpPeers(Case):
         return port
 
     def test_dig_resolves_against_dnsmasq(self):
-        dns_port, text = self.free_port(), ",".join(["x" * 250] * 8)
-        peers.start_server(
-            self, dns_port, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv",
-            "--no-hosts", "--bind-interfaces", f"--listen-address={net.LOOPBACK}",
-            f"--port={dns_port}", "--edns-packet-max=4096", "--host-record=db.test,192.0.2.7",
-            f"--txt-record=big.test,{text}")
-        port = self.relay_both_protocols(dns_port)
-
-        def dig(*query):
-            return run_tool(need_program("dig"), "-r", f"@{net.LOOPBACK}", "-p", port, "+short",
-                            "+tries=1", "+timeout=20", "+ignore", "+bufsize=4096", *query)
-
-        self.assertEqual(dig("+notcp", "db.test"), "192.0.2.7\n")
-        self.assertEqual(dig("+tcp", "db.test"), "192.0.2.7\n")
-        self.assertEqual(dig("+notcp", "big.test", "TXT").count("x"), 2000)
+        port = self.relay_both_protocols(peers.dnsmasq(self))
+        self.assertEqual(peers.dig(port, "+notcp", "db.test"), "192.0.2.7\n")
+        self.assertEqual(peers.dig(port, "+tcp", "db.test"), "192.0.2.7\n")
+        self.assertEqual(peers.dig(port, "+notcp", "big.test", "TXT").count("x"), 2000)
 
     def test_iperf3_runs_in_udp_mode_through_one_port(self):
         iperf3, server_port = need_program("iperf3"), self.free_port()

@@ -131,8 +131,8 @@ class UsageErrors(Case):
         self.assert_rejected(":PORT")
         self.assert_rejected("fd:3", "fd:3")
 
-    def test_relay_between_stream_and_datagrams(self):
-        self.assert_rejected("-l 127.0.0.1:0 relay udp://127.0.0.1:PORT")
+    def test_targets_of_both_kinds(self):
+        self.assert_rejected("-l 127.0.0.1:0 relay udp://[::1]:9 [::1]:9")
 
     def test_option_that_has_no_effect_in_the_mode(self):
         self.assert_rejected("--unix-mode 600 -l 127.0.0.1:0 echo", "--unix-mode")

@@ -1,7 +1,7 @@
 """Real servers on loopback. Each starter returns once the server accepts connections."""
 
 from . import net
-from .build import need_program
+from .build import need_program, run_tool
 
 
 def start_server(case, port, program, *args, **options):
@@ -33,6 +33,24 @@ def nginx(case, listen_options="", directives=""):
     """)
     start_server(case, port, "nginx", "-e", "stderr", "-p", case.tmp, "-c", config)
     return port
+
+
+def dnsmasq(case):
+    """Knows only db.test, which is 192.0.2.7, and 2,000 bytes of TXT for big.test. Returns the
+    port."""
+    port, text = case.free_port(), ",".join(["x" * 250] * 8)
+    start_server(
+        case, port, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts",
+        "--bind-interfaces", f"--listen-address={net.LOOPBACK}", f"--port={port}",
+        "--edns-packet-max=4096", "--host-record=db.test,192.0.2.7",
+        f"--txt-record=big.test,{text}")
+    return port
+
+
+def dig(port, *query):
+    """The short answer of the name server on this loopback port."""
+    return run_tool(need_program("dig"), "-r", f"@{net.LOOPBACK}", "-p", port, "+short",
+                    "+tries=1", "+timeout=20", "+ignore", "+bufsize=4096", *query)
 
 
 def redis(case, *args):
