@@ -15,7 +15,7 @@ ARRIVALS_AT_ONCE = 256
 # How many clients of one kind are there at once, and the routes among which they choose.
 Group = collections.namedtuple("Group", "count behaviour routes kind",
                                defaults=[socket.SOCK_STREAM])
-ECHOING = ("tcp", "unix", "proxied", "tls", "paced", "echo")
+ECHOING = ("tcp", "unix", "proxied", "tls", "paced", "echo", "named")
 BUSY = [Group(4, clients.bulk, (*ECHOING, "exec")),
         Group(12, clients.read_slowly, (*ECHOING, "exec")),
         Group(8, clients.abort, (*ECHOING, "exec")),

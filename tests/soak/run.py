@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Keep aerelay under mixed load on loopback, with slow readers, aborts and reloads.
 
+Meanwhile TLS handshakes come in a burst, the resolver goes out, and peers vanish.
 It passes if no byte is wrong, no client hangs or is cut off, and memory and descriptors end where
 they began. It needs Linux's /proc, and two descriptors for each connection.
 """
@@ -10,6 +11,7 @@ import os
 import resource
 import signal
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -25,7 +27,12 @@ def parse_options():
                         help="clients at once (default 9000)")
     parser.add_argument("--workers", type=int, default=2, help="aerelay's threads (default 2)")
     parser.add_argument("--seed", type=int, default=1, help="for the clients' choices (default 1)")
+    parser.add_argument("--handshakes", type=int,
+                        help="in a burst (default a third of the connections)")
+    parser.add_argument("--burst-alone", action="store_true",
+                        help="only time an open connection during bursts, with no other load")
     options = parser.parse_args()
+    options.handshakes = options.handshakes or options.connections // 3
     if options.seconds < 1 or options.connections < FEWEST_CONNECTIONS:
         parser.error(f"it takes at least one second and {FEWEST_CONNECTIONS} connections")
     return options
@@ -41,15 +48,18 @@ def raise_descriptor_limit(connections):
 
 def main():
     options = parse_options()
-    raise_descriptor_limit(options.connections)
+    raise_descriptor_limit(options.handshakes if options.burst_alone else options.connections)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.dont_write_bytecode = True
     # The end-to-end harness reads the variable when it is imported.
     os.environ["AERELAY_BUILD"] = str(options.build.resolve())
     sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
-    from soak import Soak
+    from soak import BurstAlone, Soak
 
-    soak = Soak(options)
+    soak = (BurstAlone if options.burst_alone else Soak)(options)
+    cache = tempfile.TemporaryDirectory(prefix="aerelay-soak-")
+    soak.addCleanup(cache.cleanup)
+    os.environ["AERELAY_TEST_CACHE"] = cache.name
     try:
         result = unittest.TextTestRunner(verbosity=0).run(soak)
     finally:

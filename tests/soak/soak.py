@@ -11,14 +11,17 @@ import unittest
 
 import clients
 import load
+import outages
+from burst import Burst
 from support import build, net, procfs
 from support.case import Case
 from support.data import KIB, MIB
 from support.network import private_loopback
 from support.serving import Configured, rule, stats_report, wait_totals
-from support.waiting import holds_for, wait_until
+from support.waiting import Background, holds_for, wait_until
 
-ROUTES = ("tcp", "unix", "proxied", "tls", "paced", "echo", "exec", "origin", "udp", "passing")
+ROUTES = ("tcp", "unix", "proxied", "tls", "paced", "echo", "exec", "origin", "udp", "passing",
+          "named")
 BACK_PORTS = ("tcp", "proxied", "tls", "udp", "dead")
 RELOAD_PAUSE = 0.25
 HANG_SECONDS = 120
@@ -26,6 +29,8 @@ WARM_UP_SHARE = 0.25
 MEMORY_SLACK = 2 * MIB
 MEMORY_DRIFT = 1.1
 STEADY_SECONDS = 3
+TROUBLE_PAUSE = 45
+BURSTS_ALONE = 3
 
 
 class Usage(collections.namedtuple("Usage", "descriptors memory")):
@@ -36,6 +41,15 @@ class Usage(collections.namedtuple("Usage", "descriptors memory")):
 def is_steady(process):
     count = len(procfs.descriptors(process))
     return holds_for(lambda: len(procfs.descriptors(process)) == count, STEADY_SECONDS)
+
+
+def repeat(trouble, title, end):
+    """At once, and again for as long as a pause fits in before the end."""
+    while True:
+        print(f"{title}: {trouble()}", flush=True)
+        if time.monotonic() + 2 * TROUBLE_PAUSE > end:
+            return
+        time.sleep(TROUBLE_PAUSE)
 
 
 class Soak(Case):
@@ -51,7 +65,7 @@ class Soak(Case):
         options = {"tcp": "", "proxied": "--accept-proxy", "udp": "-u",
                    "tls": "--tls" if build.has_tls() else ""}
         return [rule(self.back_ports[name], words, "echo") for name, words in options.items()] + [
-            "-l unix:back echo"]
+            "-l unix:back echo", *self.more_rules["back"]]
 
     def front_rules(self, turn):
         """The rules differ from turn to turn, and one of them comes and goes."""
@@ -62,21 +76,40 @@ class Soak(Case):
                  "proxied": f"--send-proxy v{1 + turn % 2} relay {to['proxied']}",
                  "tls": f"{'--insecure relay tls://' if build.has_tls() else 'relay '}{to['tls']}",
                  "paced": f"--rate 8M relay {to['tcp']}",
+                 "named": f"relay {outages.NAME}:{self.back_ports['tcp']}",
                  "echo": "--allow 127.0.0.0/8 echo",
                  "exec": "exec -- cat",
                  "origin": f"relay {self.origin.target}",
                  "udp": f"-u --idle-timeout 2s relay {to['udp']}"}
         if turn % 3:
             words["passing"] = "echo"
-        return [rule(self.ports[route], text) for route, text in words.items()]
+        return [*(rule(self.ports[route], text) for route, text in words.items()),
+                *self.more_rules["front"]]
+
+    def plan_troubles(self, has_own_network):
+        """What befalls the servers in each round, and the rules that this takes."""
+        outage = outages.ResolverOutage(self)
+        self.troubles = [lambda: outage(self.ports["named"])]
+        self.more_rules = {"front": [], "back": []}
+        if build.has_tls():
+            self.troubles.append(Burst(self, self.options.handshakes))
+            self.more_rules["back"] += self.troubles[-1].rules
+        if has_own_network:
+            self.troubles.append(outages.VanishedPeers(self))
+            self.more_rules["front"] += self.troubles[-1].rules
+        else:
+            print("no peer will vanish: that needs a network namespace")
 
     def setUp(self):
         build.need_linux()
+        has_own_network = False
         with contextlib.suppress(unittest.SkipTest):
             private_loopback()  # So as not to use up the machine's ephemeral ports.
+            has_own_network = True
         super().setUp()
         self.ports, self.back_ports = self.reserve(ROUTES), self.reserve(BACK_PORTS)
         self.origin = self.serve(clients.origin)
+        self.plan_troubles(has_own_network)
         flags = "--json", "--workers", self.options.workers
         self.back = Configured(self, self.back_rules(), *flags, name="back")
         self.front = Configured(self, self.front_rules(0), *flags, name="front")
@@ -116,7 +149,13 @@ class Soak(Case):
         self.reload_until(self.is_crowded, "the clients to arrive", crowds)
         print(f"{title}: the clients have arrived", flush=True)
         end = time.monotonic() + seconds
-        self.reload_until(lambda: time.monotonic() > end, "the end", crowds, seconds + HANG_SECONDS)
+        troubles = [Background(repeat, trouble, title, end) for trouble in self.troubles]
+
+        def is_over():
+            ended = [trouble.result() for trouble in troubles if not trouble.is_alive()]
+            return len(ended) == len(troubles) and time.monotonic() > end
+
+        self.reload_until(is_over, "the end", crowds, seconds + HANG_SECONDS)
         for crowd in crowds:
             crowd.stop()
         self.reload_until(lambda: all(crowd.process.exitcode == 0 for crowd in crowds),
@@ -155,3 +194,18 @@ class Soak(Case):
                 self.assertLess(end[name].memory, warm[name].memory * MEMORY_DRIFT + MEMORY_SLACK,
                                 f"{name}'s memory")
             self.assertEqual(process.stop(), 0)
+
+
+class BurstAlone(Case):
+    """With no other load, the round trips show what the handshakes alone cost."""
+
+    def __init__(self, options):
+        super().__init__()
+        self.options = options
+
+    def runTest(self):
+        build.need_tls()
+        burst = Burst(self, self.options.handshakes)
+        Configured(self, burst.rules, "--workers", self.options.workers)
+        for _ in range(BURSTS_ALONE):
+            print(burst(), flush=True)
