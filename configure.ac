@@ -75,18 +75,34 @@ AS_IF([test "$enable_fast_paths" != no], [
     [[return __linux__ + TCP_CONGESTION;]])])
 AC_DEFINE_UNQUOTED([FAST_PATHS], ["${FAST_PATHS:- none}"], [The fast paths in use, each after a space.])
 
+dnl LINKED_NAME(LIBRARY) prints the name by which the test program would load it, such as
+dnl libssl.so.3, libssl.so.30 or /opt/lib/libssl.3.dylib; or nothing, if it was linked statically.
+AC_DEFUN([LINKED_NAME], [[tr -c '[:print:]' '\n' <conftest$ac_exeext |
+  grep -E '(^|/)$1(\.so[.0-9]*|[.0-9]*\.dylib)$' | sed 1q]])
+
 TLS=no
 AS_IF([test "$with_openssl" != no], [
   AC_MSG_CHECKING([for OpenSSL 3])
   saved_LIBS=$LIBS
   LIBS="-lssl -lcrypto $LIBS"
   AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <openssl/ssl.h>]],
-      [[return !SSL_get0_peer_certificate(0);]])], [TLS=yes], [LIBS=$saved_LIBS])
+      [[return !SSL_get0_peer_certificate(0) + !X509_new();]])],
+    [TLS=yes
+     libssl=`LINKED_NAME([libssl])`
+     libcrypto=`LINKED_NAME([libcrypto])`],
+    [LIBS=$saved_LIBS])
   AC_MSG_RESULT([$TLS])])
+AS_IF([test -n "$libssl" && test -n "$libcrypto"], [
+  LOADS_OPENSSL=yes
+  LIBS=$saved_LIBS
+  AC_SEARCH_LIBS([dlopen], [dl])
+  AC_DEFINE_UNQUOTED([LIBSSL_NAME], ["$libssl"], [For dlopen, unless OpenSSL is static.])
+  AC_DEFINE_UNQUOTED([LIBCRYPTO_NAME], ["$libcrypto"], [For dlopen, unless OpenSSL is static.])])
 AS_IF([test "$with_openssl$TLS" = yesno], [AC_MSG_ERROR([OpenSSL 3 was not found])])
 
 AC_SUBST([BACKEND])
 AC_SUBST([TLS])
+AC_SUBST([LOADS_OPENSSL])
 AC_SUBST([WERROR])
 AC_SUBST([HARDEN_CFLAGS])
 AC_SUBST([HARDEN_LDFLAGS])

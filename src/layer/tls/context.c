@@ -5,7 +5,10 @@
 
 const char *tls_library(void)
 {
-    return OpenSSL_version(OPENSSL_VERSION);
+    struct fault fault;
+
+    return tls_load_library(&fault) ? OpenSSL_version(OPENSSL_VERSION)
+                                    : "none (OpenSSL can't be loaded)";
 }
 
 void tls_shared_refresh(struct tls_shared *shared)
@@ -85,11 +88,10 @@ static bool set_common_policy(SSL_CTX *ssl)
 struct tls_context *tls_context_new(const struct tls_options *options, bool is_server,
                                     struct fault *fault)
 {
+    if (!tls_load_library(fault))
+        return NULL;
     struct tls_context *context = calloc(1, sizeof *context);
 
-    /* A reload's thread may still be at work when the process exits. TLS fetches its ciphers
-     * from providers, so start-up need not fill the older table of them. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_NO_ADD_ALL_CIPHERS, NULL);
     if (context != NULL) {
         pthread_mutex_init(&context->lock, NULL);
         context->is_server = is_server;

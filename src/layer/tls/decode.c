@@ -1,8 +1,6 @@
 /* Certificates and keys out of PEM, DER and PKCS#12, with a passphrase where they need one. */
 #include "layer/tls/store.h"
 
-#include <openssl/decoder.h>
-#include <openssl/pkcs12.h>
 #include <stdlib.h>
 #include <string.h>
 

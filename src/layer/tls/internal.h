@@ -2,12 +2,7 @@
 #ifndef LAYER_TLS_INTERNAL_H
 #define LAYER_TLS_INTERNAL_H
 
-#define OPENSSL_NO_DEPRECATED
-
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <openssl/x509v3.h>
-
+#include "layer/tls/library.h"
 #include "layer/tls/psk.h"
 #include "util/address.h"
 #include "util/list.h"

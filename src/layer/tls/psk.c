@@ -1,7 +1,6 @@
 #include "layer/tls/store.h"
 
 #include <ctype.h>
-#include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +51,8 @@ static bool parse_key(struct tls_psk *psk, struct bytes content, const char *pat
 bool tls_psk_read(struct tls_psk *psk, const char *path, struct tls_shared *shared,
                   struct fault *fault)
 {
+    if (!tls_load_library(fault))
+        return false;
     const struct loading loading = {.store = shared->store, .may_wait = true, .fault = fault};
     BUF_MEM *content = source_read(&loading, "shared key", path);
     const bool is_valid =

@@ -1,5 +1,5 @@
 /* TLS as a layer around another stream. Without OpenSSL, making a context fails and says so.
- * OpenSSL is not touched until the first context is made. */
+ * OpenSSL is not loaded until the first context is made. */
 #ifndef LAYER_TLS_TLS_H
 #define LAYER_TLS_TLS_H
 
@@ -52,7 +52,7 @@ struct tls_shared {
 /* The settings of one listener or target. Threads may share it; it must outlive its streams. */
 struct tls_context;
 
-/* "OpenSSL 3.0.13 30 Jan 2024", or "none". */
+/* "OpenSSL 3.0.13 30 Jan 2024", or words that start with "none". */
 const char *tls_library(void);
 
 struct tls_passphrases {
