@@ -9,6 +9,8 @@
 #include "transport/transport.h"
 #include "util/number.h"
 
+#define TUNNEL_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
+
 /* Longer than any host with its port, or path. */
 enum { WORD_MAX = ADDRESS_HOST_SIZE + 64, SCHEME_MAX = 32 };
 
@@ -180,10 +182,11 @@ static bool parse_url(struct address *address, const char *name, const char *res
                             ? PROTOCOL_TLS
                             : PROTOCOL_STREAM;
     if (syntax.role != ROLE_CHECKED && (syntax.role != ROLE_TARGET || address->starttls == NULL))
-        return FAIL_USAGE(fault,
-                          "'%s://' is not tcp://, udp:// or tls://; only the targets of -z may be "
-                          "URLs, and those that --starttls can upgrade",
-                          name);
+        return FAIL_USAGE(
+            fault,
+            "'%s://' is not tcp://, udp://, tls:// or tunnel://; only the targets of -z may be "
+            "URLs, and those that --starttls can upgrade",
+            name);
     if (strlen(name) + strlen("://") + strlen(rest) > URL_MAX)
         return FAIL_USAGE(fault, "the %s:// URL is too long: the limit is %d bytes", name, URL_MAX);
     if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, syntax.role,
@@ -236,6 +239,35 @@ static bool parse_place(struct address *address, const char *word, struct addres
                                fault);
 }
 
+/* HOST:PORT, and perhaps /NAME. A target listens there, and a listener dials it. */
+static bool parse_tunnel(struct address *address, const char *rest, enum address_role role,
+                         struct fault *fault)
+{
+    const struct bytes place = {rest, strcspn(rest, "/")};
+    const bool is_named = rest[place.size] == '/';
+    const char *name = rest + place.size + is_named;
+    const size_t length = strspn(name, TUNNEL_NAME_CHARACTERS);
+    bool lacks_port = false;
+
+    address->protocol = PROTOCOL_STREAM;
+    if (role == ROLE_CHECKED)
+        return FAIL_USAGE(fault, "'tunnel://%.200s' can't be checked with -z", rest);
+    if (!parse_host_and_port(address, place, role == ROLE_LISTENING ? ROLE_TARGET : ROLE_LISTENING,
+                             &lacks_port, fault))
+        return false;
+    if (lacks_port)
+        return FAIL_USAGE(fault, "'tunnel://%.200s' needs a port, as in tunnel://%s:7000", rest,
+                          role == ROLE_LISTENING ? "HOST" : "");
+    if (name[length] != '\0' || length >= sizeof address->name || (is_named && length == 0))
+        return FAIL_USAGE(fault,
+                          "'%.200s': the name of a tunnel is 1 to %zu letters, digits, dots, "
+                          "dashes and underscores",
+                          name, sizeof address->name - 1);
+    memcpy(address->name, name, length + 1);
+    address->kind = ADDRESS_TUNNEL;
+    return true;
+}
+
 bool address_parse(struct address *address, const char *word, struct address_syntax syntax,
                    bool *lacks_port, struct fault *fault)
 {
@@ -248,6 +280,8 @@ bool address_parse(struct address *address, const char *word, struct address_syn
     if (rest == NULL || transport_with_prefix(word) != NULL)
         return parse_place(address, word, syntax, false, lacks_port, fault);
     memcpy(name, word, size_min(length, sizeof name - 1));
+    if (strcasecmp(name, "tunnel") == 0)
+        return parse_tunnel(address, rest, syntax.role, fault);
     for (size_t i = 0; i < COUNT(own_schemes); i++) {
         if (strcasecmp(name, own_schemes[i].name) == 0) {
             address->protocol = own_schemes[i].protocol;

@@ -131,6 +131,33 @@ static struct end_policy policy_for_stdio(enum mode mode, const struct rule *rul
         .hints = stdin_eof == PUMP_EOF_KEEP && silence_limit == FOREVER};
 }
 
+/* The key is the tunnel's alone, and so is the proxy of an agent. */
+static void give_to_tunnel(enum mode mode, struct rule *rule)
+{
+    struct rule_options *options = &rule->options;
+
+    options->tunnel.psk = options->tls.psk;
+    options->tls.psk = NULL;
+    if (mode_is_agent(mode, rule)) {
+        options->tunnel.proxy = options->proxy;
+        options->proxy = (struct proxy_options){.kind = PROXY_NONE};
+    }
+}
+
+bool mode_has_tunnel(const struct rule *rule)
+{
+    bool found = transport_of(&rule->left.address)->is_reversed;
+
+    for (size_t i = 0; i < rule->target_count; i++)
+        found |= transport_of(&rule->targets[i].address)->is_reversed;
+    return found;
+}
+
+bool mode_is_agent(enum mode mode, const struct rule *rule)
+{
+    return mode_listens(mode) && transport_of(&rule->left.address)->is_reversed;
+}
+
 bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
 {
     struct rule_options *options = &rule->options;
@@ -138,6 +165,9 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
 
     if (!mode_relays(mode) && mode != MODE_CHECK && !imply_target(mode, rule, fault))
         return false;
+    options->needs_destination = options->send_proxy != PROXY_NO_HEADER || mode_has_tunnel(rule);
+    if (mode_has_tunnel(rule))
+        give_to_tunnel(mode, rule);
     /* As in nc, these are accepted where they have no effect. */
     options->keep_open &= mode == MODE_LISTEN;
     if (mode_serves(mode) || mode_dials_out(mode))

@@ -47,4 +47,9 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault);
 
 const struct job_ops *mode_job(enum mode mode, const struct rule *rule);
 
+/* For a rule whose addresses are parsed: whether any is tunnel://, and whether it listens on one.
+ */
+bool mode_has_tunnel(const struct rule *rule);
+bool mode_is_agent(enum mode mode, const struct rule *rule);
+
 #endif

@@ -85,11 +85,11 @@ const struct option_spec option_specs[] = {
     {"cert", 0, "FILE", VALUE_CERT, AT(rule.tls.own), 0, 0, IN_ALL | NEEDS_TLS_LISTENER, "our chain (a throwaway one); repeatable"},
     {"key", 0, "FILE", VALUE_KEY, AT(rule.tls.own), 0, 0, IN_ALL | NEEDS_TLS_LISTENER, "its key, if in another file"},
     {"client-ca", 0, WORD("FILE", rule.tls.client_ca), IN_ALL | NEEDS_TLS_LISTENER, "require client certificates from this CA"},
-    {"psk", 0, WORD("FILE", rule.tls.psk), IN_ALL | NEEDS_TLS, "a shared key, in place of certificates"},
+    {"psk", 0, WORD("FILE", rule.tls.psk), IN_ALL | NEEDS_KEY_USER, "a shared key, for tls:// or tunnel://"},
     {"tls-bare-eof", 0, FLAG(rule.tls.accepts_bare_eof), IN_ALL | NEEDS_TLS, "accept an end without close_notify"},
 
     HEADING("Proxies"),
-    {"proxy", 'x', WORD("ADDRESS", proxy), IN_DIALLING | NEEDS_STREAM_TARGET, "connect through this proxy"},
+    {"proxy", 'x', WORD("ADDRESS", proxy), IN_ALL | NEEDS_DIAL | NEEDS_STREAM_TARGET, "connect through this proxy"},
     {"proxy-type", 'X', CHOICE("4|5|connect", proxy_kind), IN_ALL, "SOCKS4, SOCKS5 (the default) or HTTP"},
     {"proxy-user", 'P', WORD("USER", rule.proxy.user), IN_ALL, "log in, with $AERELAY_PROXY_PASSWORD"},
 

@@ -72,6 +72,8 @@ enum scope {
     NEEDS_SERVICE = 1 << 18, /* it outlasts each connection */
     NEEDS_STREAM_TARGET = 1 << 19,
     NEEDS_STREAM_LISTENER = 1 << 20,
+    NEEDS_KEY_USER = 1 << 21,
+    NEEDS_DIAL = 1 << 22,
 };
 
 struct option_spec {

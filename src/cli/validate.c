@@ -25,6 +25,8 @@ static const struct {
                        "--key and --client-ca"},
     {NEEDS_TLS_LISTENER, "a TLS address to listen on (tls:// or --tls); a client takes "
                          "--client-cert, --client-key and --ca"},
+    {NEEDS_KEY_USER, "a tls:// or tunnel:// address"},
+    {NEEDS_DIAL, "an address to connect to, or a tunnel:// to listen on"},
     {NEEDS_STREAMS, "stream sockets, not datagrams"},
     {NEEDS_STREAM_TARGET, "stream sockets to connect to, not datagrams"},
     {NEEDS_STREAM_LISTENER, "stream sockets to listen on, not datagrams"},
@@ -89,6 +91,10 @@ static unsigned traits_of(const struct rule *rule, enum mode mode)
                   (listen->kind != ADDRESS_UNIX ? NEEDS_IP_LISTENER
                    : listen->host[0] != '@'     ? NEEDS_SOCKET_FILE
                                                 : 0);
+    if ((traits & NEEDS_TLS) != 0 || mode_has_tunnel(rule))
+        traits |= NEEDS_KEY_USER;
+    if ((IN_DIALLING & 1U << mode) != 0 || mode_is_agent(mode, rule))
+        traits |= NEEDS_DIAL;
     if ((traits & NEEDS_DATAGRAMS) == 0)
         traits |= NEEDS_STREAMS;
     return traits | ((traits & NEEDS_STREAMS) != 0 || mode != MODE_ECHO ? NEEDS_CLIENTS : 0);
@@ -109,12 +115,13 @@ static bool validate_scope(const struct option_spec *spec, enum option_use use, 
     return true;
 }
 
-/* Without -l, a proxy serves whichever side is a host. */
+/* An agent's proxy leads to its hub. Without -l, a proxy serves whichever side is a host. */
 static bool has_side_for_proxy(const struct rule *rule, enum mode mode)
 {
-    return mode_dials_out(mode) &&
-           (rule->left.address.kind == ADDRESS_HOST ||
-            (mode_relays(mode) && rule->targets[0].address.kind == ADDRESS_HOST));
+    return mode_is_agent(mode, rule) ||
+           (mode_dials_out(mode) &&
+            (rule->left.address.kind == ADDRESS_HOST ||
+             (mode_relays(mode) && rule->targets[0].address.kind == ADDRESS_HOST)));
 }
 
 static bool validate_target(const struct rule *rule, enum mode mode, const struct address *target,
@@ -125,14 +132,14 @@ static bool validate_target(const struct rule *rule, enum mode mode, const struc
     if (transport_of(target)->is_exclusive && rule->options.max_conns > 1)
         return FAIL_USAGE(fault, "--max-conns: %s serves one client at a time",
                           address_name(target).text);
-    if (target->kind != ADDRESS_UNIX && !transport_of(target)->is_device)
+    if (target->kind == ADDRESS_HOST)
         return true;
     if (rule->options.proxy.kind != PROXY_NONE && !has_side_for_proxy(rule, mode))
         return FAIL_USAGE(fault, "-x: a proxy can't reach %s%s",
-                          target->kind == ADDRESS_UNIX ? "the Unix socket " : target->prefix,
-                          target->host);
+                          target->kind == ADDRESS_UNIX ? "the Unix socket " : "",
+                          target->kind == ADDRESS_UNIX ? target->host : address_name(target).text);
     return target->protocol != PROTOCOL_TLS || tls->server_name != NULL || tls->pin.is_set ||
-           tls->insecure || tls->psk != NULL ||
+           tls->insecure || (tls->psk != NULL && !mode_has_tunnel(rule)) ||
            FAIL_USAGE(fault, "%s has no name to verify: give --server-name or --pin",
                       address_name(target).text);
 }
@@ -152,6 +159,10 @@ static bool validate_psk(const struct scan *scan, const struct rule *rule, struc
     static const char *const replaced[] = {"cert",     "client-ca",   "ca",          "pin",
                                            "insecure", "client-cert", "min-validity"};
 
+    if (mode_has_tunnel(rule))
+        return rule->options.tls.psk != NULL ||
+               FAIL_USAGE(fault,
+                          "tunnel:// needs --psk FILE; make one with 'openssl rand -hex 32'");
     for (size_t i = 0; rule->options.tls.psk != NULL && i < COUNT(replaced); i++) {
         if (scan_has(scan, replaced[i]))
             return FAIL_USAGE(

@@ -29,6 +29,8 @@ int conflicts_compare(const struct address *a, const struct address *b)
         return kinds[0] - kinds[1];
     if (a->kind == ADDRESS_UNIX)
         return strcmp(a->host, b->host);
+    if (a->kind == ADDRESS_TUNNEL)
+        return address_compare_tunnels(a, b);
     if (a->kind == ADDRESS_DESCRIPTOR)
         return a->descriptor - b->descriptor;
     return address_is_datagram(a) - address_is_datagram(b);

@@ -50,23 +50,12 @@ static const char *find_privacy(struct rule *rule, struct lookup_limits *limits)
     return NULL;
 }
 
-static void list_both_families(struct ip_list *hosts, int family, bool loopback)
-{
-    const struct in_addr v4 = {htonl(loopback ? INADDR_LOOPBACK : INADDR_ANY)};
-
-    if (family != AF_INET6)
-        hosts->items[hosts->count++] = ip_make(AF_INET, &v4, 0);
-    if (family != AF_INET)
-        hosts->items[hosts->count++] =
-            ip_make(AF_INET6, loopback ? &in6addr_loopback : &in6addr_any, 0);
-}
-
 /* A name may come to mean loopback after a bare port was published on the strength of it. */
 static void listen_on_bare_port(struct rule *rule, const char *privacy)
 {
     rule->privacy = privacy;
     rule->hosts.count = 0;
-    list_both_families(&rule->hosts, rule->options.net.family, privacy != NULL);
+    resolve_both_families(&rule->hosts, rule->options.net.family, privacy != NULL);
     for (size_t i = 0; i < rule->target_count; i++)
         rule->targets[i].shuns_loopback = privacy == NULL;
 }
@@ -77,11 +66,9 @@ bool listen_hosts_find(struct rule *rule, struct lookup_limits *limits, struct f
 
     if (address->kind == ADDRESS_BARE_PORT)
         listen_on_bare_port(rule, find_privacy(rule, limits));
-    else if (address->kind == ADDRESS_HOST && address->host[0] == '\0')
-        list_both_families(&rule->hosts, rule->options.net.family, false);
     else if (address->kind == ADDRESS_HOST)
-        return resolve_within(limits, rule_lookup_timeout(rule), address->host, &rule->options.net,
-                              &rule->hosts, fault);
+        return resolve_listening(limits, rule_lookup_timeout(rule), address->host,
+                                 &rule->options.net, &rule->hosts, fault);
     return true;
 }
 

@@ -50,9 +50,8 @@ static void settle_identity(struct connection_opening *opening)
 
     if (!connection->rule->left.listens)
         client->source = opener->dial.peer;
-    if (connection->rule->options.send_proxy != PROXY_NO_HEADER &&
-        !ip_is_set(&client->destination)) {
-        const union ip own = ip_of_socket(opening->left->fd);
+    if (connection->rule->options.needs_destination && !ip_is_set(&client->destination)) {
+        const union ip own = stream_ends(opening->left).local;
 
         client->destination = ip_unmapped(&own);
     }

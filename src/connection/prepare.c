@@ -35,12 +35,13 @@ static bool prepare_endpoint(struct rule *rule, struct endpoint *endpoint,
                              struct fault *fault)
 {
     const struct transport *transport = endpoint->transport;
+    const struct preparation preparation = {shared_tls, limits, rule_lookup_timeout(rule)};
 
     return transport == NULL ||
            ((endpoint->address.protocol != PROTOCOL_TLS ||
              prepare_tls(endpoint, shared_tls, fault)) &&
             find_own_hosts(rule, endpoint, limits, fault) &&
-            (transport->prepare == NULL || transport->prepare(endpoint, fault)));
+            (transport->prepare == NULL || transport->prepare(endpoint, preparation, fault)));
 }
 
 static bool prepare_rule(struct rule *rule, struct tls_shared *shared_tls,

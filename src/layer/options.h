@@ -12,11 +12,18 @@
 
 enum balance { BALANCE_FAILOVER, BALANCE_ROUND_ROBIN };
 
+/* What a rule's tunnel:// address has taken for its links, from the other addresses. */
+struct tunnel_options {
+    const char *psk;
+    struct proxy_options proxy;
+};
+
 /* Durations and numbers are UNSET unless the user gave them. */
 struct rule_options {
     struct net_options net;
     struct proxy_options proxy;
     struct tls_options tls;
+    struct tunnel_options tunnel;
     struct access access;
     usec timeout; /* -w */
     usec connect_timeout;
@@ -49,6 +56,7 @@ struct rule_options {
     enum framing framing; /* where one side has datagrams and the other a stream */
     enum balance balance;
     enum proxy_version send_proxy;
+    bool needs_destination; /* a target is told which address the client dialled */
     bool accept_proxy;
     bool on_pty;
     bool redials; /* without a listener: whenever its connection has ended */

@@ -205,6 +205,9 @@ void listener_close(struct listener *listener)
         status.st_dev == listener->device && status.st_ino == listener->inode)
         unlink(listener->address.host);
     listener->owns_file = false;
+    if (listener->on_close != NULL)
+        listener->on_close(listener->owner);
+    listener->on_close = NULL;
     while (listener->count > 0)
         fd_close(&listener->fds[--listener->count]);
 }

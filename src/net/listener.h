@@ -18,6 +18,9 @@ struct listener {
     bool owns_file;
     dev_t device;
     ino_t inode;
+    /* For a transport whose clients come from elsewhere: its socket only says that some wait. */
+    void *owner;
+    void (*on_close)(void *owner);
 };
 
 struct listener_request {
@@ -26,6 +29,7 @@ struct listener_request {
     const struct net_options *options;
     /* It may take a port from a listener that is marked by listener_overlap, and is deferred. */
     bool overlaps;
+    void *state; /* the endpoint's */
 };
 
 /* The ways to get the sockets. Each is false with errno set on failure. A path replaces a socket

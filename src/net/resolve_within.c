@@ -101,3 +101,24 @@ bool resolve_within(struct lookup_limits *limits, usec timeout, const char *host
     free_request(request);
     return has_passed;
 }
+
+void resolve_both_families(struct ip_list *hosts, int family, bool loopback)
+{
+    const struct in_addr v4 = {htonl(loopback ? INADDR_LOOPBACK : INADDR_ANY)};
+
+    if (family != AF_INET6)
+        hosts->items[hosts->count++] = ip_make(AF_INET, &v4, 0);
+    if (family != AF_INET)
+        hosts->items[hosts->count++] =
+            ip_make(AF_INET6, loopback ? &in6addr_loopback : &in6addr_any, 0);
+}
+
+bool resolve_listening(struct lookup_limits *limits, usec timeout, const char *host,
+                       const struct net_options *options, struct ip_list *hosts,
+                       struct fault *fault)
+{
+    if (host[0] != '\0')
+        return resolve_within(limits, timeout, host, options, hosts, fault);
+    resolve_both_families(hosts, options->family, false);
+    return true;
+}

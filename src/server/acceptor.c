@@ -112,10 +112,11 @@ bool acceptor_bind(struct acceptor *acceptor, const struct rule *rule, bool over
     const struct endpoint *left = &rule->left;
 
     acceptor->rule = rule;
-    const bool is_bound = listener_open(
-        &acceptor->listener, left->transport->listen,
-        (struct listener_request){&left->address, left->own_hosts, &rule->options.net, overlaps},
-        fault);
+    const bool is_bound =
+        listener_open(&acceptor->listener, left->transport->listen,
+                      (struct listener_request){&left->address, left->own_hosts, &rule->options.net,
+                                                overlaps, left->state},
+                      fault);
     if (acceptor->stats != NULL)
         acceptor->stats->name = address_name(&acceptor->listener.address);
     return is_bound;

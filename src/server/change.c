@@ -34,6 +34,10 @@ static void enter(struct change *change, enum change_phase phase)
 {
     change->phase = phase;
     change->position = 0;
+    if (phase == CHANGE_APPLY)
+        registries_commit(change->registries);
+    else if (phase == CHANGE_ABANDON)
+        registries_abandon(change->registries);
 }
 
 /* Planning. */
@@ -131,7 +135,8 @@ static bool plan_dialler(struct change *change)
 
 static void bind_rule(struct change *change)
 {
-    if (current_rule(change)->left.listens ? plan_rule(change) : plan_dialler(change))
+    if (registries_claim(change->registries, current_rule(change), &change->fault) &&
+        (current_rule(change)->left.listens ? plan_rule(change) : plan_dialler(change)))
         return;
     rule_blame(&change->set, current_rule(change), &change->fault);
     enter(change, CHANGE_ABANDON);
@@ -374,10 +379,10 @@ static void begin(struct change *change, struct rule_set *set, bool is_hurried)
     enter(change, has_memory || FAIL_MEMORY(&change->fault) ? CHANGE_INDEX : CHANGE_FAILED);
 }
 
-void change_init(struct change *change, struct service_table *table,
+void change_init(struct change *change, struct service_table *table, struct registries *registries,
                  void (*done)(struct change *change, size_t rules, const struct fault *fault))
 {
-    *change = (struct change){.table = table, .done = done};
+    *change = (struct change){.table = table, .registries = registries, .done = done};
     list_init(&change->leaving);
     list_init(&change->lingering);
     slices_init(&change->slices, &service_loop(&table->shared)->timers, step);

@@ -4,6 +4,7 @@
 #define SERVER_CHANGE_H
 
 #include "server/frontend_index.h"
+#include "server/registries.h"
 #include "server/service_table.h"
 #include "util/slices.h"
 
@@ -26,6 +27,7 @@ enum change_phase {
 
 struct change {
     struct service_table *table;
+    struct registries *registries;
     /* The fault is NULL if the rules are in service. */
     void (*done)(struct change *change, size_t rules, const struct fault *fault);
     struct slices slices;
@@ -43,7 +45,7 @@ struct change {
     struct fault fault;
 };
 
-void change_init(struct change *change, struct service_table *table,
+void change_init(struct change *change, struct service_table *table, struct registries *registries,
                  void (*done)(struct change *change, size_t rules, const struct fault *fault));
 
 /* Each of these takes over the rules, and needs the change to be idle. */

@@ -5,6 +5,7 @@
 #include "connection/rule.h"
 #include "connection/worker.h"
 #include "server/descriptors.h"
+#include "server/registries.h"
 #include "server/server.h"
 
 struct job;
@@ -38,6 +39,7 @@ struct job {
     struct tls_shared *shared_tls;
     struct worker *worker;
 
+    struct registries registries;
     struct counters counters;
     bool is_done;
     bool ends_by_signal; /* as its usual end, and not as an interruption */

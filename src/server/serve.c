@@ -79,6 +79,7 @@ static void serve_drain(struct job *job)
     reload_cancel(&serve->reload);
     change_cut_short(&serve->change);
     service_table_drain(&serve->table);
+    registries_commit(&job->registries);
     job->is_done = service_table_is_drained(&serve->table);
     timer_start(&serve->drain_limit, drain != UNSET ? drain : DEFAULT_DRAIN);
 }
@@ -151,7 +152,7 @@ static void serve_init(struct job *job)
                                     .mailbox = job->worker->loop.mailbox,
                                     .done = on_loaded};
     service_table_init(&serve->table, job->worker);
-    change_init(&serve->change, &serve->table, on_changed);
+    change_init(&serve->change, &serve->table, &job->registries, on_changed);
     stats_lines_init(&serve->stats, &serve->table, job->rules->file != NULL);
     task_init(&serve->table.shared.budget.vacancy, on_vacancy);
     timer_init(&serve->drain_limit, &job->worker->loop.timers, on_drain_limit);

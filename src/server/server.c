@@ -88,6 +88,7 @@ static bool start(struct server *server)
     stats_meter_init(&server->meter);
     timer_init(&server->stats, &server->worker.loop.timers, on_stats);
     timer_init(&server->max_time, &server->worker.loop.timers, on_max_time);
+    job->registries.resolver = &server->worker.resolver;
     job->ops->init(job);
     if (!signals_start(&server->signals, &server->worker.loop, job->ops->reload != NULL, on_signal))
         return FAIL_ERRNO(&job->fault, STATUS_REFUSED, errno, "can't watch for signals");
@@ -115,6 +116,7 @@ static void run_job(struct server *server, struct fault *fault)
     timer_stop(&server->stats);
     timer_stop(&server->max_time);
     job->ops->stop(job);
+    registries_destroy(&job->registries);
     capture_close(job_log(job));
     if (started && options->stats != UNSET)
         report(server);
@@ -181,11 +183,12 @@ int server_run(const struct server_options *options, struct rule_set *rules,
     if (options->max_time != UNSET)
         log->deadline = deadline;
     signals_hold(options->job->reload != NULL && !options->dry_run);
-    const bool is_valid = privileges_check(options->user, fault) &&
-                          prepare_rules(rules, &shared_tls, deadline, fault) &&
-                          give_listeners(options->user, rules, fault) &&
-                          tls_store_watch(store, log, fault) &&
-                          (!options->dry_run || dry_run(&setup, deadline, fault));
+    const bool is_valid =
+        privileges_check(options->user, fault) &&
+        prepare_rules(rules, &shared_tls, deadline, fault) &&
+        give_listeners(options->user, rules, fault) && tls_store_watch(store, log, fault) &&
+        (!options->dry_run ||
+         (registries_check(rules, log, fault) && dry_run(&setup, deadline, fault)));
     if (is_valid)
         announce_notice(log, rules);
     if (is_valid && !options->dry_run)

@@ -143,14 +143,16 @@ static bool single_bind(struct job *job)
 {
     struct single *single = single_of(job);
 
-    return !single->rule->left.listens ||
-           acceptor_bind(&single->acceptor, single->rule, false, &job->fault);
+    return registries_claim(&job->registries, single->rule, &job->fault) &&
+           (!single->rule->left.listens ||
+            acceptor_bind(&single->acceptor, single->rule, false, &job->fault));
 }
 
 static bool single_start(struct job *job)
 {
     struct single *single = single_of(job);
 
+    registries_commit(&job->registries);
     if (!single->rule->left.listens) {
         counters_add(&job->counters, COUNTER_ACCEPTED, 1);
         return connect_to(single, (struct accepted){0});

@@ -161,6 +161,8 @@ void opener_start(struct opener *opener, const struct endpoint *endpoint, struct
     opener->timeout = timeout;
     opener->done = done;
     if (accepted != NULL) {
+        if (endpoint->transport->adopt != NULL)
+            endpoint->transport->adopt(accepted, opener->handshake.loop);
         opener_connected(opener, accepted, NULL);
         return;
     }

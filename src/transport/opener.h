@@ -23,6 +23,7 @@ struct opener {
     struct resolver *resolver;
     struct counters *counters;
     struct dial dial;
+    void *pending; /* the transport's own, while it connects */
     enum opener_state state;
     struct timer deadline;
     usec started; /* moved on by the time that it has waited for its turn */

@@ -81,7 +81,8 @@ static void stdio_open(struct opener *opener)
         opener_failed(opener);
 }
 
-static bool stdio_prepare(struct endpoint *endpoint, struct fault *fault)
+static bool stdio_prepare(struct endpoint *endpoint, struct preparation preparation,
+                          struct fault *fault)
 {
     if (endpoint->options->raw && !isatty(STDIN_FILENO))
         return FAIL_USAGE(fault, "--raw needs a terminal on stdin");

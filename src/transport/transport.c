@@ -6,7 +6,7 @@ static const struct transport *const transports[] = {
     &tcp_transport,      &udp_transport,       &unix_transport,
     &unixgram_transport, &inherited_transport, &inherited_datagram_transport,
     &stdio_transport,    &command_transport,   &echo_transport,
-    &serial_transport,   &pty_transport,
+    &serial_transport,   &pty_transport,       &tunnel_transport,
 };
 
 const struct transport *transport_of(const struct address *address)

@@ -8,6 +8,7 @@
 #include "report/stats.h"
 
 struct opener;
+struct registry_ops;
 
 /* A client that a listener has just taken. */
 struct accepted {
@@ -22,6 +23,13 @@ struct accept_request {
     const struct rule_options *options;
     struct loop *loop;
     struct counters *counters;
+};
+
+/* What a prepare may use. It may block, and may run on a reload's thread. */
+struct preparation {
+    struct tls_shared *shared_tls;
+    struct lookup_limits *lookup_limits;
+    usec lookup_timeout;
 };
 
 /* A transport has `open`, or `listen` and `accept`, or all three. The rest is optional. */
@@ -40,14 +48,18 @@ struct transport {
     bool is_device;
     bool is_exclusive; /* it carries one connection at a time */
     bool keeps_input;  /* what one connection leaves unread is there for the next */
+    /* It is listened on by dialling, and opened by listening. It has its own TLS, by --psk, and
+     * carries the client's addresses. */
+    bool is_reversed;
     /* Why a bare port that leads here listens on loopback only; or NULL. */
     const char *privacy;
 
     /* Make and free the endpoint's state. `claim` makes what shows outside the process, and so is
      * left out of a dry run. */
-    bool (*prepare)(struct endpoint *endpoint, struct fault *fault);
+    bool (*prepare)(struct endpoint *endpoint, struct preparation preparation, struct fault *fault);
     bool (*claim)(struct endpoint *endpoint, struct fault *fault);
     void (*release)(struct endpoint *endpoint);
+    const struct registry_ops *registry;
 
     /* Calls opener_connected or opener_failed once. A transport with `cancel` does that later, from
      * the loop; it also says what it is waiting for, and names the endpoint in any failure. */
@@ -60,11 +72,16 @@ struct transport {
     /* For one of the listener's sockets that is readable. False with errno set if there is no
      * client. */
     bool (*accept)(struct accept_request request, int fd, struct accepted *client);
+    /* Tells a client's stream of the thread that is about to serve it. */
+    void (*adopt)(struct stream *stream, struct loop *loop);
+
+    /* For an endpoint in service, on any thread: its connections that stand ready for a client. */
+    size_t (*spare_links)(const struct endpoint *endpoint);
 };
 
 extern const struct transport tcp_transport, udp_transport, unix_transport, unixgram_transport,
     inherited_transport, inherited_datagram_transport, stdio_transport, command_transport,
-    echo_transport, serial_transport, pty_transport;
+    echo_transport, serial_transport, pty_transport, tunnel_transport;
 
 const struct transport *transport_of(const struct address *address);
 

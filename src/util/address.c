@@ -9,7 +9,7 @@ static void add_host_and_ports(struct text *text, const struct address *address)
 {
     const bool v6 = strchr(address->host, ':') != NULL;
 
-    if (address->kind == ADDRESS_HOST)
+    if (address->kind != ADDRESS_BARE_PORT)
         text_add(text, "%s%s%s:", v6 ? "[" : "", address->host, v6 ? "]" : "");
     text_add(text, "%u", address->port);
     if (address->last_port > address->port)
@@ -28,6 +28,10 @@ struct address_name address_name(const struct address *address)
         text_add(&text, "%s%s", address->prefix, address->host);
     } else if (address->kind == ADDRESS_UNIX) {
         text_add(&text, "%s:%s", datagram ? "unixgram" : "unix", address->host);
+    } else if (address->kind == ADDRESS_TUNNEL) {
+        text_add(&text, "tunnel://");
+        add_host_and_ports(&text, address);
+        text_add(&text, "%s%s", address->name[0] != '\0' ? "/" : "", address->name);
     } else if (address->kind == ADDRESS_DESCRIPTOR) {
         text_add(&text, "fd:%d", address->descriptor);
     } else {
@@ -35,6 +39,13 @@ struct address_name address_name(const struct address *address)
         add_host_and_ports(&text, address);
     }
     return name;
+}
+
+int address_compare_tunnels(const struct address *a, const struct address *b)
+{
+    const int order = a->port != b->port ? a->port - b->port : strcmp(a->host, b->host);
+
+    return order != 0 ? order : strcmp(a->name, b->name);
 }
 
 const char *address_transport(const struct address *address)

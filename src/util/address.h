@@ -7,7 +7,7 @@
 
 #include "util/url.h"
 
-enum { ADDRESS_HOST_SIZE = 256 };
+enum { ADDRESS_HOST_SIZE = 256, ADDRESS_NAME_SIZE = 64 };
 
 enum address_kind {
     ADDRESS_HOST,
@@ -19,6 +19,7 @@ enum address_kind {
     ADDRESS_ECHO,
     ADDRESS_SERIAL,
     ADDRESS_PTY,
+    ADDRESS_TUNNEL, /* a host and a port, and perhaps a name */
 };
 
 enum protocol { PROTOCOL_STREAM, PROTOCOL_TLS, PROTOCOL_DATAGRAM };
@@ -31,16 +32,20 @@ struct address {
     int descriptor;
     const char *prefix; /* if not NULL, its name is this and `host`, as they were written */
     char host[ADDRESS_HOST_SIZE]; /* or a Unix socket's path; empty for every interface */
+    char name[ADDRESS_NAME_SIZE]; /* of a tunnel */
     struct url url;               /* points into the word */
     const struct starttls_dialogue *starttls; /* what comes in clear before TLS; or NULL */
 };
 
 struct address_name {
-    char text[ADDRESS_HOST_SIZE + 32];
+    char text[ADDRESS_HOST_SIZE + ADDRESS_NAME_SIZE + 32];
 };
 
 /* The address as one word that parses back to it. */
 struct address_name address_name(const struct address *address);
+
+/* Orders tunnels, as strcmp does. */
+int address_compare_tunnels(const struct address *a, const struct address *b);
 
 /* "tcp" or "udp", as the services database has it. */
 const char *address_transport(const struct address *address);

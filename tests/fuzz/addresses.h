@@ -49,6 +49,7 @@ static inline void check_name_parses_back(const struct address *address, enum ad
     REQUIRE(!lacks_port && copy.kind == address->kind && copy.protocol == address->protocol);
     REQUIRE(copy.port == address->port && copy.last_port == address->last_port);
     REQUIRE(copy.descriptor == address->descriptor && strcmp(copy.host, address->host) == 0);
+    REQUIRE(strcmp(copy.name, address->name) == 0);
 }
 
 static inline void check_address(const struct address *address, enum address_role role)
@@ -60,7 +61,10 @@ static inline void check_address(const struct address *address, enum address_rol
         REQUIRE(address->host[0] != '\0' && socket_address_from_path(&endpoint, address->host));
     else
         check_host(address->host);
-    if (role != ROLE_LISTENING && address->kind != ADDRESS_UNIX)
+    if (address->kind == ADDRESS_TUNNEL)
+        REQUIRE(role == ROLE_TARGET ||
+                (role == ROLE_LISTENING && address->host[0] != '\0' && address->port != 0));
+    else if (role != ROLE_LISTENING && address->kind != ADDRESS_UNIX)
         REQUIRE(address->kind == ADDRESS_HOST && address->host[0] != '\0' && address->port != 0);
     REQUIRE(role == ROLE_CHECKED ? address->last_port >= address->port
                                  : address->last_port == address->port);

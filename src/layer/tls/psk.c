@@ -243,7 +243,9 @@ bool tls_explain_psk(struct fault *fault, const struct tls_context *context, uns
     /* Which of these alerts says so depends on the server's version of OpenSSL. */
     case SSL_AD_REASON_OFFSET + SSL_AD_ILLEGAL_PARAMETER:
     case SSL_AD_REASON_OFFSET + SSL_AD_DECRYPT_ERROR:
-        return FAIL(fault, STATUS_TLS, "the peer has another shared key (--psk)");
+        fault_record(fault, STATUS_TLS, 0, "the peer has another shared key (--psk)");
+        fault->error = TLS_PSK_MISMATCH;
+        return false;
     case SSL_R_NO_SHARED_CIPHER:
     case SSL_R_NO_SHARED_SIGNATURE_ALGORITHMS:
     case SSL_R_NO_SUITABLE_SIGNATURE_ALGORITHM:

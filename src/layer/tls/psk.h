@@ -2,6 +2,9 @@
 #ifndef LAYER_TLS_PSK_H
 #define LAYER_TLS_PSK_H
 
+#include <errno.h>
+#include <string.h>
+
 #include "layer/tls/tls.h"
 
 /* What a client calls its key unless a keyring says otherwise. */
@@ -9,6 +12,9 @@
 
 /* Characters in a key's file, without the white space around them. */
 enum { TLS_PSK_MIN = 32, TLS_PSK_MAX = 512 };
+
+/* The error in a fault that says that the peer has another key. */
+enum { TLS_PSK_MISMATCH = EPERM };
 
 struct tls_psk {
     size_t size;
@@ -38,5 +44,11 @@ bool tls_use_keyring(struct stream *stream, struct tls_keyring *keyring);
 
 /* Has a stream that holds no output borrow from the pool of another thread from now on. */
 void tls_move(struct stream *stream, struct pool *pool);
+
+/* Not in constant time: both keys are our own. */
+static inline bool tls_psk_equal(const struct tls_psk *a, const struct tls_psk *b)
+{
+    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
 
 #endif

@@ -23,5 +23,6 @@
     datagrams  datagram clients and servers
     serving    servers run from a config file
     network    network namespaces of the test's own, and links that go dead
+    tunnels    hubs, agents and their frames
     resolver   a fake getaddrinfo
 """
