@@ -437,6 +437,37 @@ void bridge_fail_sink(struct bridge *bridge, struct pump *pump, int error)
     settle(bridge, clock_now());
 }
 
+static bool pump_can_move(const struct pump *pump)
+{
+    return pump->buffer == NULL && pump->pipe == NULL && stream_can_move(pump->source) &&
+           stream_can_move(pump->sink);
+}
+
+bool bridge_can_move(const struct bridge *bridge)
+{
+    return bridge->phase == BRIDGE_OPEN && bridge->failed_stream == NULL &&
+           pump_can_move(&bridge->in) && pump_can_move(&bridge->out);
+}
+
+void bridge_suspend(struct bridge *bridge)
+{
+    stream_unwatch(bridge->in.source, bridge->loop);
+    stream_unwatch(bridge->in.sink, bridge->loop);
+    stream_unwatch(bridge->out.source, bridge->loop);
+    timer_stop(&bridge->timer);
+}
+
+void bridge_resume(struct bridge *bridge, struct loop *loop, struct counters *counters)
+{
+    bridge->loop = loop;
+    bridge->counters = counters;
+    stream_move(bridge->in.source, loop);
+    stream_move(bridge->in.sink, loop);
+    stream_move(bridge->out.source, loop);
+    timer_init(&bridge->timer, &loop->timers, on_time);
+    on_time(&bridge->timer);
+}
+
 void bridge_finish(struct bridge *bridge)
 {
     if (bridge->phase != BRIDGE_OPEN)

@@ -74,6 +74,12 @@ void bridge_fail_sink(struct bridge *bridge, struct pump *pump, int error);
 /* For a peer that has no descriptor: it has something to read. May call on_end. */
 void bridge_wake(struct bridge *bridge);
 
+/* A bridge that holds nothing of its loop's may be suspended, and then resumed on another thread.
+ * Resuming may call on_end. */
+bool bridge_can_move(const struct bridge *bridge);
+void bridge_suspend(struct bridge *bridge);
+void bridge_resume(struct bridge *bridge, struct loop *loop, struct counters *counters);
+
 /* The rest is for the review. */
 
 /* Sends no more, and ends with BRIDGE_DONE once all that was read is delivered. */

@@ -169,6 +169,21 @@ size_t stream_unsent(struct stream *stream)
     return stream->ops->unsent != NULL ? stream->ops->unsent(stream) : 0;
 }
 
+bool stream_can_move(struct stream *stream)
+{
+    while (stream != NULL && stream->ops->can_move != NULL && stream->ops->can_move(stream))
+        stream = stream->inner;
+    return stream == NULL;
+}
+
+void stream_move(struct stream *stream, struct loop *loop)
+{
+    for (; stream != NULL; stream = stream->inner) {
+        if (stream->ops->move != NULL)
+            stream->ops->move(stream, loop);
+    }
+}
+
 bool stream_holds_input(const struct stream *stream)
 {
     for (; stream != NULL; stream = stream->inner) {

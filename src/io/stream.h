@@ -80,6 +80,10 @@ struct stream_ops {
      * EOF, and whether it must be a copy although the stream splices. */
     bool (*is_at_end)(struct stream *stream);
     bool (*must_copy)(struct stream *stream);
+    /* Each layer answers for itself: whether it may go to another thread's loop now, which without
+     * `can_move` it never may; and what it has to change for that. */
+    bool (*can_move)(struct stream *stream);
+    void (*move)(struct stream *stream, struct loop *loop);
     /* Releases what this layer holds; stream_close frees the layer itself. */
     void (*close)(struct stream *stream, bool abort);
 };
@@ -152,6 +156,10 @@ struct stream *stream_base(struct stream *stream);
 
 /* Bytes written that the peer's kernel has not acknowledged. */
 size_t stream_unsent(struct stream *stream);
+
+/* For a stream that goes to another loop while it is not watched. */
+bool stream_can_move(struct stream *stream);
+void stream_move(struct stream *stream, struct loop *loop);
 
 /* Whether a layer has bytes that it has yet to give to a read. */
 bool stream_holds_input(const struct stream *stream);

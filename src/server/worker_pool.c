@@ -9,11 +9,12 @@
 /* Handing a client to another thread costs a wake-up, which a light load is spared. */
 #define SPREAD_FOR SECOND
 
-enum { SATURATED_PERCENT = 80, BUSY_PERCENT = 40 };
+enum { SATURATED_PERCENT = 80, RELAXED_PERCENT = 60, BUSY_PERCENT = 40 };
 
 struct worker_thread {
     struct worker worker;
     struct worker_pool *pool;
+    struct migration migration;
     pthread_t thread;
     struct task stop;
     bool is_done;
@@ -35,6 +36,7 @@ static void stop(struct task *task)
 {
     struct worker_thread *self = CONTAINER_OF(task, struct worker_thread, stop);
 
+    migration_close(&self->migration);
     connection_end_all(&self->worker);
     self->is_done = true;
 }
@@ -58,6 +60,13 @@ static size_t thread_limit(const struct worker_pool *pool)
     return pool->options.workers - pool->options.grows;
 }
 
+static void free_thread(struct worker_thread *self)
+{
+    worker_destroy(&self->worker);
+    migration_destroy(&self->migration);
+    free(self);
+}
+
 static bool add_thread(struct worker_pool *pool, struct fault *fault)
 {
     struct worker_thread *self = calloc(1, sizeof *self);
@@ -66,6 +75,7 @@ static bool add_thread(struct worker_pool *pool, struct fault *fault)
         return FAIL_MEMORY(fault);
     self->pool = pool;
     task_init(&self->stop, stop);
+    migration_init(&self->migration, &self->worker, thread_limit(pool));
     if (worker_init(&self->worker, pool->count + 1, pool->main->loop.log, pool->options.pipe_limit,
                     fault)) {
         resolver_share(&self->worker.resolver, &pool->main->resolver);
@@ -76,8 +86,7 @@ static bool add_thread(struct worker_pool *pool, struct fault *fault)
         }
         fault_record(fault, STATUS_REFUSED, errno, "can't start a worker");
     }
-    worker_destroy(&self->worker);
-    free(self);
+    free_thread(self);
     return false;
 }
 
@@ -106,6 +115,36 @@ static bool needs_thread(const struct worker_pool *pool, usec now)
     return clients > (long)pool->count + 1;
 }
 
+static struct migration *migration_at(struct worker_pool *pool, size_t index)
+{
+    return index > 0 ? &pool->threads[index - 1]->migration : &pool->migration;
+}
+
+/* One pair at a time, and not again before the readings show what that has done. */
+static void rebalance(struct worker_pool *pool, usec now)
+{
+    struct migration *from = NULL;
+    struct migration *to = NULL;
+    int lowest = RELAXED_PERCENT;
+
+    for (size_t i = 0; i <= pool->count; i++) {
+        const struct worker *worker = worker_at(pool, i);
+        const int percent = load_meter_percent(&worker->loop.meter, now);
+
+        if (percent < lowest) {
+            lowest = percent;
+            to = migration_at(pool, i);
+        } else if (percent >= SATURATED_PERCENT &&
+                   worker->load > (from != NULL ? from->worker->load : 1)) {
+            from = migration_at(pool, i);
+        }
+    }
+    if (from != NULL && to != NULL && now >= pool->rebalances_at) {
+        pool->rebalances_at = now + 2 * LOAD_WINDOW;
+        migration_request(from, to);
+    }
+}
+
 /* If no thread can be had, those that run go on as they are. */
 static void review(struct task *task)
 {
@@ -117,6 +156,7 @@ static void review(struct task *task)
     if (pool->count < thread_limit(pool) && needs_thread(pool, now) &&
         budget_has_spare(pool->budget, pool->options.descriptors) && add_thread(pool, &ignored))
         budget_add(pool->budget, -pool->options.descriptors);
+    rebalance(pool, now);
 }
 
 /* The one with the fewest clients, of those that are not saturated if there are any. */
@@ -155,6 +195,7 @@ void worker_pool_init(struct worker_pool *pool, struct worker *main, struct budg
 {
     *pool = (struct worker_pool){.main = main, .budget = budget};
     task_init(&pool->review, review);
+    migration_init(&pool->migration, main, 0);
 }
 
 bool worker_pool_start(struct worker_pool *pool, struct worker_pool_options options,
@@ -166,6 +207,7 @@ bool worker_pool_start(struct worker_pool *pool, struct worker_pool_options opti
     pool->threads = calloc(thread_limit(pool), sizeof(struct worker_thread *));
     if (pool->threads == NULL)
         return FAIL_MEMORY(fault);
+    pool->migration.threads = thread_limit(pool);
     start_meter(pool, pool->main);
     while (!options.grows && pool->count < options.workers) {
         if (!add_thread(pool, fault))
@@ -176,14 +218,15 @@ bool worker_pool_start(struct worker_pool *pool, struct worker_pool_options opti
 
 void worker_pool_stop(struct worker_pool *pool)
 {
+    migration_close(&pool->migration);
     connection_end_all(pool->main);
     for (size_t i = 0; i < pool->count; i++)
         mailbox_post(pool->threads[i]->worker.loop.mailbox, &pool->threads[i]->stop);
-    for (size_t i = 0; i < pool->count; i++) {
+    for (size_t i = 0; i < pool->count; i++)
         pthread_join(pool->threads[i]->thread, NULL);
-        worker_destroy(&pool->threads[i]->worker);
-        free(pool->threads[i]);
-    }
+    for (size_t i = 0; i < pool->count; i++)
+        free_thread(pool->threads[i]);
+    migration_destroy(&pool->migration);
     mailbox_withdraw(pool->main->loop.mailbox, &pool->review);
     free(pool->threads);
     pool->threads = NULL;

@@ -4,7 +4,7 @@
 #define SERVER_WORKER_POOL_H
 
 #include "connection/admission.h"
-#include "connection/worker.h"
+#include "connection/migration.h"
 #include "report/stats.h"
 
 struct worker_thread;
@@ -25,6 +25,8 @@ struct worker_pool {
     size_t count; /* of threads */
     size_t turn;
     struct task review;
+    struct migration migration; /* the main thread's */
+    usec rebalances_at;
     usec spreads_until; /* new clients over all workers */
 };
 

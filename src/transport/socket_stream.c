@@ -50,6 +50,11 @@ static bool socket_is_at_end(struct stream *stream)
     return stream_after_read(stream, recv(stream->fd, &(char){0}, 1, MSG_PEEK)).state == IO_EOF;
 }
 
+static bool socket_can_move(struct stream *stream)
+{
+    return true;
+}
+
 static void socket_close(struct stream *stream, bool abort)
 {
     if (abort)
@@ -67,6 +72,7 @@ struct stream *socket_stream_new(int fd, bool is_tcp)
                                           .set_complete = socket_set_complete,
                                           .unsent = socket_unsent,
                                           .is_at_end = socket_is_at_end,
+                                          .can_move = socket_can_move,
                                           .close = socket_close};
     struct stream *stream = stream_new(
         sizeof *stream, &ops, fd, STREAM_DUPLEX | STREAM_DISCARDS | (is_tcp ? STREAM_TCP_LINK : 0));

@@ -157,6 +157,16 @@ static bool tls_explain(const struct stream *stream, int error, struct fault *fa
     return error == ERROR_PROTOCOL || error == ERROR_TRUNCATED || error == ERROR_BARE_EOF;
 }
 
+static bool tls_can_move(struct stream *stream)
+{
+    return tls_of(stream)->bio.in == NULL && tls_of(stream)->bio.out == NULL;
+}
+
+static void tls_change_loop(struct stream *stream, struct loop *loop)
+{
+    tls_of(stream)->bio.pool = &loop->pool;
+}
+
 static void tls_close(struct stream *stream, bool abort)
 {
     struct tls_stream *tls = tls_of(stream);
@@ -177,6 +187,8 @@ static const struct stream_ops ops = {.read = tls_read,
                                       .shutdown = tls_shutdown,
                                       .unsent = tls_unsent,
                                       .explain = tls_explain,
+                                      .can_move = tls_can_move,
+                                      .move = tls_change_loop,
                                       .close = tls_close};
 
 struct tls_stream *tls_layer_of(struct stream *stream)
