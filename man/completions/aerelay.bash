@@ -12,7 +12,7 @@ _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --n
     --client-ca --psk --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
     --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast
     --recv-buffer --send-buffer --tos --verbose --quiet --json --stats --progress
-    --hexdump --textdump --pcap --timestamps
+    --hexdump --textdump --pcap --timestamps --metrics
     --sni --unix-owner
     --drain --workers --busy-poll --user --dry-run --help --version'
 
@@ -34,7 +34,7 @@ _aerelay()
             --keepalive | --send | --expect | --wait | --interval | --hold | --min-validity | \
             --server-name | --pin | --alpn | -x | --proxy | -P | --proxy-user | --max-conns | \
             --allow | --deny | --rate | --unix-mode | -I | --recv-buffer | -O | --send-buffer | \
-            -T | --tos | --stats | --sni | --unix-owner | --drain | --workers | --busy-poll)
+            -T | --tos | --stats | --metrics | --sni | --unix-owner | --drain | --workers | --busy-poll)
             from=(-W '')
             ;;
         *)

@@ -99,6 +99,7 @@ _arguments -s \
   --hexdump'[show both directions on stderr, in hex]' \
   --textdump'[show both directions on stderr, as text]' \
   --pcap='[capture the traffic, without TLS, for Wireshark]:file:_files' \
+  --metrics='[serve /metrics and /connections over HTTP]:address: ' \
   --timestamps'[start each line of text with the time]' \
   --drain='[on SIGTERM, let clients finish for T (5s)]:duration: ' \
   --workers='[threads that serve clients (auto)]:number or auto: ' \

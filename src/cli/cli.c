@@ -160,6 +160,9 @@ static bool parse_command_line(struct cli *cli, size_t argc, char *const argv[],
     cli->server.passphrases = password_take_for_keys(cli->key_passphrase);
     cli->log = scan.settings.log;
     cli->config = scan.settings.config;
+    if (scanned && cli->server.metrics != NULL &&
+        !operands_parse_metrics(&cli->server.metrics_address, cli->server.metrics, fault))
+        return false;
     if (!scanned || cli->config == NULL || cli->request != CLI_RUN)
         return scanned;
     const char *surplus = scan.operand_count > 0 ? scan.operands[0]

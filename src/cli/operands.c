@@ -180,6 +180,18 @@ static bool parse_listen_place(struct address *address, const struct settings *s
            FAIL_USAGE(fault, "-p %.200s: '%s' needs no other port", settings->port, words.items[0]);
 }
 
+bool operands_parse_metrics(struct address *address, const char *word, struct fault *fault)
+{
+    const struct address_syntax syntax = {.role = ROLE_LISTENING};
+    bool lacks_port = false;
+
+    if (!address_parse(address, word, syntax, &lacks_port, fault) ||
+        (lacks_port && !parse_listen_port(address, (struct words){.count = 1}, NULL, fault)))
+        return FAIL_IN(fault, "--metrics");
+    return (address->protocol == PROTOCOL_STREAM && address->prefix == NULL) ||
+           FAIL_USAGE(fault, "--metrics takes a plain TCP or Unix address, not '%.200s'", word);
+}
+
 /* -s completes a bare port. Otherwise it is where a relay connects from. */
 static bool parse_listen_source(struct rule *rule, enum mode mode, const char *source,
                                 struct fault *fault)

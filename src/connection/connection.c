@@ -120,7 +120,7 @@ static void judge(struct connection *connection, enum bridge_reason reason,
     result->outcome = reason == BRIDGE_STOPPED ? CONNECTION_CANCELLED : CONNECTION_CLOSED;
     result->blames_right = false;
     result->bytes_in = bridge->in.bytes;
-    result->bytes_out = bridge->in.sink == bridge->in.source ? bridge->in.bytes : bridge->out.bytes;
+    result->bytes_out = bridge_bytes_out(bridge);
     fault_clear(&result->fault);
     if (reason == BRIDGE_IDLE) {
         result->outcome = CONNECTION_IDLE;

@@ -35,6 +35,11 @@ static void stop_dialling(struct flow *flow)
         failover_cancel(&flow->setup->failover);
 }
 
+const struct opener *flow_opener(const struct flow *flow)
+{
+    return flow->setup != NULL ? &flow->setup->failover.opener : NULL;
+}
+
 void flow_end(struct flow *flow, const char *reason)
 {
     struct flow_hub *hub = flow->hub;

@@ -12,6 +12,7 @@
 
 /* What the flows of one listener share. */
 struct flow_hub {
+    struct list node; /* in its worker */
     struct worker *worker;
     struct service_stats *stats;
     struct admission *admission;
@@ -56,6 +57,9 @@ void flow_forward(struct flow *flow, struct datagram *list);
 
 /* After a reload: goes on if the rule would still send its client the same way, or else ends. */
 void flow_follow(struct flow *flow, struct rule *rule);
+
+/* NULL once it has a socket. */
+const struct opener *flow_opener(const struct flow *flow);
 
 void flow_end(struct flow *flow, const char *reason);
 

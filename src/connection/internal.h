@@ -8,6 +8,7 @@
 /* False when memory is short, with the client's stream left as it is. */
 bool opening_start(struct connection *connection, struct stream *client);
 void opening_cancel(struct connection_opening *opening);
+const struct opener *opening_opener(const struct connection_opening *opening);
 
 /* Takes over the streams. The right side's are NULL if it reflects. */
 void connection_bridge(struct connection *connection, struct stream *left, struct stream *source,

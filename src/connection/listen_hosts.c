@@ -72,6 +72,14 @@ bool listen_hosts_find(struct rule *rule, struct lookup_limits *limits, struct f
     return true;
 }
 
+bool listen_hosts_find_private(struct rule *rule, struct lookup_limits *limits, struct fault *fault)
+{
+    if (rule->left.address.kind != ADDRESS_BARE_PORT)
+        return listen_hosts_find(rule, limits, fault);
+    resolve_both_families(&rule->hosts, rule->options.net.family, true);
+    return true;
+}
+
 void listen_hosts_inherit(struct rule *rule, const struct rule *previous)
 {
     if (rule->is_unsure && rule->privacy == NULL && previous->privacy != NULL &&

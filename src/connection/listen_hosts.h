@@ -9,6 +9,10 @@
 /* Blocks while it looks names up. */
 bool listen_hosts_find(struct rule *rule, struct lookup_limits *limits, struct fault *fault);
 
+/* Likewise, but a bare port means loopback. */
+bool listen_hosts_find_private(struct rule *rule, struct lookup_limits *limits,
+                               struct fault *fault);
+
 /* Before a rule is in service: if it is unsure whether its bare port is private, it keeps to what
  * its predecessor on that port found. */
 void listen_hosts_inherit(struct rule *rule, const struct rule *previous);

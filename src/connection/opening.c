@@ -30,6 +30,7 @@ static void on_right(struct failover *failover, bool is_last)
 
     connection->target = failover->target;
     if (opener->is_open) {
+        counters_add_connect(connection_counters(connection), clock_now() - opener->started);
         announce_opened(opener, connection_subject(connection));
         connection_bridge(connection, opening->left, source,
                           opener->sink != NULL ? opener->sink : source);
@@ -121,6 +122,11 @@ bool opening_start(struct connection *connection, struct stream *client)
     else
         mailbox_post(connection->worker->loop.mailbox, &opening->task);
     return true;
+}
+
+const struct opener *opening_opener(const struct connection_opening *opening)
+{
+    return &opening->failover.opener;
 }
 
 void opening_cancel(struct connection_opening *opening)

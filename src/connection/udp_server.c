@@ -246,6 +246,7 @@ struct udp_server *udp_server_new(struct worker *worker, const struct listener *
     *server = (struct udp_server){.hub = {.worker = worker, .stats = stats, .admission = admission},
                                   .listener = listener};
     datagram_tap_init(&server->hub.tap, &worker->loop, resume);
+    list_append(&worker->flow_hubs, &server->hub.node);
     flow_table_init(&server->hub.table);
     timer_init(&server->expiry, &worker->loop.timers, expire);
     for (size_t i = 0; i < listener->count; i++)
@@ -278,6 +279,7 @@ void udp_server_free(struct udp_server *server)
     timer_stop(&server->expiry);
     timer_stop(&server->hub.tap.resume);
     listener_watch(server->listener, &server->hub.worker->loop, AE_NONE, NULL, NULL);
+    list_remove(&server->hub.node);
     flow_table_destroy(&server->hub.table);
     free(server);
 }

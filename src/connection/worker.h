@@ -10,6 +10,7 @@ struct worker {
     struct resolver resolver;
     size_t index; /* 0 is the main thread */
     struct list connections;
+    struct list flow_hubs;
     struct delivery_watch deliveries;
     bool is_exiting;
     atomic_long load; /* connections that it has, or that are on their way to it */
@@ -21,6 +22,7 @@ static inline bool worker_init(struct worker *worker, size_t index, struct log *
     worker->index = index;
     atomic_init(&worker->load, 0);
     list_init(&worker->connections);
+    list_init(&worker->flow_hubs);
     delivery_watch_init(&worker->deliveries, &worker->loop.timers);
     resolver_init(&worker->resolver, &worker->loop);
     return loop_init(&worker->loop, log, pipe_limit, fault);

@@ -99,4 +99,10 @@ usec bridge_next_look(usec silence, usec limit);
 /* Whether bytes that were read are held by the pump or its source, or unacknowledged. */
 bool bridge_has_undelivered(struct pump *pump);
 
+/* What has gone to the peer, also if that is its own bytes. */
+static inline uint64_t bridge_bytes_out(const struct bridge *bridge)
+{
+    return bridge->in.sink == bridge->in.source ? bridge->in.bytes : bridge->out.bytes;
+}
+
 #endif

@@ -3,6 +3,30 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+const usec connect_bounds[] = {
+    MILLISECOND / 2,  MILLISECOND,       5 * MILLISECOND,   10 * MILLISECOND, 25 * MILLISECOND,
+    50 * MILLISECOND, 100 * MILLISECOND, 250 * MILLISECOND, SECOND,           5 * SECOND};
+
+void counters_add_connect(struct counters *counters, usec duration)
+{
+    enum counter bucket = COUNTER_CONNECTS;
+
+    while (bucket < COUNTER_COUNT - 1 && duration > connect_bounds[bucket - COUNTER_CONNECTS])
+        bucket++;
+    counters_add(counters, bucket, 1);
+    counters_add(counters, COUNTER_CONNECT_TIME, (uint64_t)duration);
+}
+
+/* Another thread may have begun and ended a connection between the two readings. */
+uint64_t totals_active(const struct totals *totals)
+{
+    const uint64_t *counts = totals->counts;
+
+    return counts[COUNTER_ACCEPTED] > counts[COUNTER_ENDED]
+               ? counts[COUNTER_ACCEPTED] - counts[COUNTER_ENDED]
+               : 0;
+}
+
 bool stats_add_threads(struct service_stats *stats, size_t threads)
 {
     if (stats->thread_counters != NULL)
@@ -44,10 +68,7 @@ void stats_report(struct log *log, struct stats_meter *meter, const char *rule,
     const usec now = clock_now();
     const double rate_in = rate(meter, totals, COUNTER_BYTES_IN, now);
     const double rate_out = rate(meter, totals, COUNTER_BYTES_OUT, now);
-    /* Another thread may have begun and ended a connection between the two readings. */
-    const uint64_t active = counts[COUNTER_ACCEPTED] > counts[COUNTER_ENDED]
-                                ? counts[COUNTER_ACCEPTED] - counts[COUNTER_ENDED]
-                                : 0;
+    const uint64_t active = totals_active(totals);
     char buffer[LOG_LINE_MAX / 2];
     struct text fields = text_on(buffer, sizeof buffer);
 

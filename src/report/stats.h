@@ -7,6 +7,10 @@
 #include "report/log.h"
 #include "util/address.h"
 
+/* The upper bounds of the buckets of connect times. The last bucket has none. */
+enum { CONNECT_BUCKETS = 11 };
+extern const usec connect_bounds[CONNECT_BUCKETS - 1];
+
 enum counter {
     COUNTER_ACCEPTED,
     COUNTER_ENDED,
@@ -15,13 +19,16 @@ enum counter {
     COUNTER_DROPPED,
     COUNTER_BYTES_IN,
     COUNTER_BYTES_OUT,
-    COUNTER_COUNT,
+    COUNTER_WAITS,        /* for --max-conns */
+    COUNTER_CONNECT_TIME, /* the sum */
+    COUNTER_CONNECTS,     /* the first bucket */
+    COUNTER_COUNT = COUNTER_CONNECTS + CONNECT_BUCKETS,
 };
 
 /* Written by one thread and read by any. Padded so that neighbours never share a cache line. */
 struct counters {
     _Atomic uint64_t counts[COUNTER_COUNT];
-    char padding[128 - COUNTER_COUNT * sizeof(uint64_t)];
+    char padding[64];
 };
 
 /* What is recorded about the clients of one address. */
@@ -64,6 +71,9 @@ static inline struct counters *stats_of_worker(const struct service_stats *stats
  * as is stats_collect. False when memory is short. */
 bool stats_add_threads(struct service_stats *stats, size_t threads);
 
+void counters_add_connect(struct counters *counters, usec duration);
+
+uint64_t totals_active(const struct totals *totals);
 void totals_add(struct totals *totals, const struct counters *counters);
 void stats_collect(struct totals *totals, const struct service_stats *stats);
 void stats_meter_init(struct stats_meter *meter);

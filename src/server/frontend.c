@@ -96,6 +96,8 @@ static void on_pause(struct acceptor *acceptor, int error)
 
     if (error != 0 || is_routed(frontend) || !service_is_at_max_conns(frontend->services[0]))
         warn_of_shortage(frontend, error != 0 ? error : EMFILE);
+    else
+        counters_add(&frontend->services[0]->counters, COUNTER_WAITS, 1);
     if (list_is_empty(&frontend->pause_node))
         list_append(&frontend->shared->paused, &frontend->pause_node);
     frontend->shared->budget.is_awaited = true;

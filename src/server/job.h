@@ -8,6 +8,7 @@
 #include "server/registries.h"
 #include "server/server.h"
 
+struct census;
 struct job;
 
 struct job_ops {
@@ -24,6 +25,8 @@ struct job_ops {
     void (*reload)(struct job *job);
     /* Optional; without it, the job's own counters are the stats. */
     void (*report)(struct job *job);
+    /* Optional. Adds the clients that are not the main worker's. */
+    void (*extend_census)(struct job *job, struct census *census);
     /* Optional. Frees what the job holds, and not the job. */
     void (*destroy)(struct job *job);
 };

@@ -3,6 +3,7 @@
 
 #include "connection/announce.h"
 #include "server/change.h"
+#include "server/monitor.h"
 #include "server/reload.h"
 #include "server/stats_lines.h"
 #include "util/cores.h"
@@ -16,6 +17,7 @@ struct serve {
     struct change change;
     bool wants_reload; /* after the one that is under way */
     struct stats_lines stats;
+    struct monitor monitor;
     struct timer drain_limit;
 };
 
@@ -32,7 +34,8 @@ static bool serve_bind(struct job *job)
 
     shared->descriptor_limit = job->limit->usable;
     budget_add(&shared->budget, descriptors_spare(job->limit, loops, &shared->inherited));
-    return change_plan(&serve->change, job->rules, &job->fault);
+    return monitor_bind(&serve->monitor, shared, &job->fault) &&
+           change_plan(&serve->change, job->rules, &job->fault);
 }
 
 static struct worker_pool_options choose_workers(const struct job *job)
@@ -54,6 +57,7 @@ static bool serve_start(struct job *job)
 
     if (!worker_pool_start(&serve->table.shared.workers, choose_workers(job), &job->fault))
         return false;
+    monitor_start(&serve->monitor);
     change_commit(&serve->change);
     return true;
 }
@@ -98,6 +102,7 @@ static void on_changed(struct change *change, size_t rules, const struct fault *
     struct serve *serve = CONTAINER_OF(change, struct serve, change);
     struct log *log = job_log(&serve->job);
 
+    monitor_note_reload(&serve->monitor, fault != NULL);
     if (fault != NULL)
         log_notice(log, "error", "reload failed, and nothing changed: %s", fault->text);
     else if (!log->options.quiet)
@@ -126,12 +131,22 @@ static void serve_report(struct job *job)
         stats_lines_flush(&serve_of(job)->stats);
 }
 
+static void serve_extend_census(struct job *job, struct census *census)
+{
+    struct service_shared *shared = &serve_of(job)->table.shared;
+
+    worker_pool_extend_census(&shared->workers, census);
+    LIST_EACH (node, &shared->queueing)
+        service_extend_census(CONTAINER_OF(node, struct service, queueing_node), census);
+}
+
 static void serve_stop(struct job *job)
 {
     struct serve *serve = serve_of(job);
 
     job->is_done = true;
     timer_stop(&serve->drain_limit);
+    monitor_stop(&serve->monitor);
     stats_lines_flush(&serve->stats);
     reload_cancel(&serve->reload);
     change_cut_short(&serve->change);
@@ -153,6 +168,7 @@ static void serve_init(struct job *job)
                                     .done = on_loaded};
     service_table_init(&serve->table, job->worker);
     change_init(&serve->change, &serve->table, &job->registries, on_changed);
+    monitor_init(&serve->monitor, job, &serve->table);
     stats_lines_init(&serve->stats, &serve->table, job->rules->file != NULL);
     task_init(&serve->table.shared.budget.vacancy, on_vacancy);
     timer_init(&serve->drain_limit, &job->worker->loop.timers, on_drain_limit);
@@ -166,4 +182,5 @@ const struct job_ops serve_job = {.size = sizeof(struct serve),
                                   .drain = serve_drain,
                                   .reload = serve_reload,
                                   .report = serve_report,
+                                  .extend_census = serve_extend_census,
                                   .destroy = serve_destroy};

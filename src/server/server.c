@@ -7,8 +7,8 @@
 #include "connection/announce.h"
 #include "connection/prepare.h"
 #include "report/capture.h"
+#include "server/connection_table.h"
 #include "server/dry_run.h"
-#include "server/job.h"
 #include "server/privileges.h"
 #include "server/signals.h"
 #include "util/child.h"
@@ -21,6 +21,7 @@ struct server {
     struct timer stats;
     struct timer max_time;
     struct stats_meter meter;
+    struct connection_table connections;
     usec started;
     bool is_draining;
     int fatal_signal;
@@ -69,6 +70,8 @@ static void on_signal(struct signals *signals, int number)
         child_reap_all();
     } else if (number == SIGUSR1) {
         report(server);
+    } else if (number == SIGUSR2) {
+        connection_table_print(&server->connections);
     } else if (number == SIGHUP && job->ops->reload != NULL) {
         job->ops->reload(job);
     } else if (number == SIGTERM && job->ops->drain != NULL && !server->is_draining) {
@@ -89,6 +92,7 @@ static bool start(struct server *server)
     timer_init(&server->stats, &server->worker.loop.timers, on_stats);
     timer_init(&server->max_time, &server->worker.loop.timers, on_max_time);
     job->registries.resolver = &server->worker.resolver;
+    connection_table_init(&server->connections, job);
     job->ops->init(job);
     if (!signals_start(&server->signals, &server->worker.loop, job->ops->reload != NULL, on_signal))
         return FAIL_ERRNO(&job->fault, STATUS_REFUSED, errno, "can't watch for signals");
@@ -115,6 +119,7 @@ static void run_job(struct server *server, struct fault *fault)
         fault_record(&job->fault, STATUS_BROKEN, errno, "the event loop failed");
     timer_stop(&server->stats);
     timer_stop(&server->max_time);
+    connection_table_cancel(&server->connections);
     job->ops->stop(job);
     registries_destroy(&job->registries);
     capture_close(job_log(job));

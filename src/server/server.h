@@ -17,6 +17,8 @@ struct server_options {
     struct tls_passphrases passphrases;
     const char *user;
     const char *pcap;
+    const char *metrics;
+    struct address metrics_address; /* parsed from that */
     bool dry_run;
 };
 

@@ -13,6 +13,7 @@ struct queued_client {
     struct list node;
     struct accepted client;
     long descriptors;
+    usec since;
 };
 
 static void on_close(struct connection_owner *owner, const struct rule *rule)
@@ -112,10 +113,11 @@ static bool enqueue(struct service *service, struct accepted client)
 
     if (queued == NULL)
         return false;
-    *queued =
-        (struct queued_client){.client = client, .descriptors = rule_descriptors(service->rule)};
+    *queued = (struct queued_client){
+        .client = client, .descriptors = rule_descriptors(service->rule), .since = clock_now()};
     list_append(&service->queue, &queued->node);
     admission_enter(&service->admission, queued->descriptors);
+    counters_add(&service->counters, COUNTER_WAITS, 1);
     if (service->queued++ == 0)
         list_append(&service->shared->queueing, &service->queueing_node);
     service->shared->budget.is_awaited = true;
@@ -155,6 +157,22 @@ void service_advance_queue(struct service *service)
 {
     while (service->queued > 0 && !service_is_at_max_conns(service))
         serve(service, dequeue(service));
+}
+
+void service_extend_census(const struct service *service, struct census *census)
+{
+    const usec now = clock_now();
+
+    LIST_EACH (node, &service->queue) {
+        const struct queued_client *queued = CONTAINER_OF(node, struct queued_client, node);
+
+        census_add(census, &(struct census_entry){.subject = {queued->client.id,
+                                                              service->owner.stats.name.text,
+                                                              queued->client.peer},
+                                                  .age = now - queued->since,
+                                                  .idle = now - queued->since,
+                                                  .waits_for = WAITS_FOR_ROOM});
+    }
 }
 
 void service_retire(struct service *service)

@@ -61,6 +61,9 @@ void service_take(struct service *service, struct accepted client);
 /* Serves the queue as far as there is room. */
 void service_advance_queue(struct service *service);
 
+/* Adds the clients in the queue. */
+void service_extend_census(const struct service *service, struct census *census);
+
 /* Resets the clients in the queue, or the connection that it dialled, and gives the reserve of
  * descriptors up. */
 void service_retire(struct service *service);

@@ -67,6 +67,7 @@ static void mask_requests(int how, bool hangup_reloads)
 
     sigemptyset(&requests);
     sigaddset(&requests, SIGUSR1);
+    sigaddset(&requests, SIGUSR2);
     if (hangup_reloads)
         sigaddset(&requests, SIGHUP);
     pthread_sigmask(how, &requests, NULL);
@@ -106,6 +107,7 @@ bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloa
     bell = signals->pipe[1];
     set_action(SIGTERM, ring_for_the_end, SA_RESTART);
     set_action(SIGUSR1, ring, SA_RESTART);
+    set_action(SIGUSR2, ring, SA_RESTART);
     set_action(SIGCHLD, ring, SA_RESTART | SA_NOCLDSTOP);
     catch_unless_ignored(SIGINT, ring_for_the_end);
     if (hangup_reloads)

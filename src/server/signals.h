@@ -20,8 +20,8 @@ void signals_ignore_write_errors(bool ignore);
  * waiting for signals_start. Those that ask for the end bring it at once. */
 void signals_hold(bool is_server);
 
-/* Catches SIGTERM, SIGINT, SIGHUP, SIGUSR1 and SIGCHLD. SIGINT and, unless it means reload, SIGHUP
- * stay ignored if they are. False with errno set on failure. */
+/* Catches SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 and SIGCHLD. SIGINT and, unless it means
+ * reload, SIGHUP stay ignored if they are. False with errno set on failure. */
 bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,
                    void (*on_signal)(struct signals *signals, int number));
 

@@ -216,6 +216,12 @@ bool worker_pool_start(struct worker_pool *pool, struct worker_pool_options opti
     return true;
 }
 
+void worker_pool_extend_census(const struct worker_pool *pool, struct census *census)
+{
+    for (size_t i = 0; i < pool->count; i++)
+        census_ask(census, &pool->threads[i]->worker);
+}
+
 void worker_pool_stop(struct worker_pool *pool)
 {
     migration_close(&pool->migration);

@@ -4,6 +4,7 @@
 #define SERVER_WORKER_POOL_H
 
 #include "connection/admission.h"
+#include "connection/census.h"
 #include "connection/migration.h"
 #include "report/stats.h"
 
@@ -38,6 +39,9 @@ bool worker_pool_start(struct worker_pool *pool, struct worker_pool_options opti
 
 /* The worker for a new client, for which the stats then have counters. */
 struct worker *worker_pool_pick(struct worker_pool *pool, struct service_stats *stats);
+
+/* Has every thread take part. */
+void worker_pool_extend_census(const struct worker_pool *pool, struct census *census);
 
 /* Ends all connections, and waits for the threads. */
 void worker_pool_stop(struct worker_pool *pool);

@@ -140,6 +140,7 @@ void opener_init(struct opener *opener, struct resolver *resolver, struct counte
     memset(&opener->handshake.client, 0, sizeof opener->handshake.client);
     opener->handshake.id = 0;
     opener->handshake.rule_name = NULL;
+    list_init(&opener->dial.lookup.node);
     opener->resolver = resolver;
     opener->counters = counters;
     opener->state = OPENER_IDLE;
@@ -169,6 +170,11 @@ void opener_start(struct opener *opener, const struct endpoint *endpoint, struct
     if (endpoint->transport->cancel != NULL)
         start_deadline(opener);
     endpoint->transport->open(opener);
+}
+
+bool opener_is_looking_up(const struct opener *opener)
+{
+    return opener->state == OPENER_CONNECTING && lookup_is_pending(&opener->dial.lookup);
 }
 
 void opener_cancel(struct opener *opener)

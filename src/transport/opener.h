@@ -39,6 +39,8 @@ void opener_init(struct opener *opener, struct resolver *resolver, struct counte
 void opener_start(struct opener *opener, const struct endpoint *endpoint, struct stream *accepted,
                   usec timeout, opener_done *done);
 
+bool opener_is_looking_up(const struct opener *opener);
+
 /* Does not call `done`. Harmless when idle. */
 void opener_cancel(struct opener *opener);
 

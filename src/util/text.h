@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "util/clock.h"
 #include "util/fault.h"
@@ -50,6 +51,11 @@ void text_add_json(struct text *text, const char *string);
 
 struct phrase text_size(double bytes);      /* "1.5 MiB" */
 struct phrase text_duration(usec duration); /* "250ms", "1.5s", "30d" */
+
+static inline bool bytes_equal(struct bytes bytes, const char *string)
+{
+    return bytes.size == strlen(string) && memcmp(bytes.data, string, bytes.size) == 0;
+}
 
 static inline size_t size_min(size_t a, size_t b)
 {

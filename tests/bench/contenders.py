@@ -17,6 +17,7 @@ OURS, DEFAULT, TUNED, REFERENCE = "ours", "default", "tuned", "reference"
 BIG_BUFFER = 256 * 1024
 BIG_PIPE = 1024 * 1024
 MANY = 4096
+METRICS_SOCKET = "metrics.sock"
 
 
 class Address(NamedTuple):
@@ -67,6 +68,10 @@ def aerelay(stage, job, options=(), workers=None):
     if job.target:
         return words + ["relay", aerelay_address(job.target)]
     return words + (["exec", "--", *job.command] if job.command else ["echo"])
+
+
+def aerelay_with_metrics(stage, job):
+    return aerelay(stage, job, ("--metrics", f"unix:{stage.scratch / METRICS_SOCKET}"))
 
 
 def socat_listener(job, tuned):
@@ -231,6 +236,8 @@ FEWER_PACKETS = ("tcp-smart-accept", "tcp-smart-connect")
 
 AERELAY = enter("aerelay", OURS, None, aerelay)
 AERELAY_BUSY_POLL = enter("aerelay", OURS, None, aerelay, options=("--busy-poll", "200us"))
+AERELAY_METRICS = enter("aerelay", OURS, None, aerelay_with_metrics)
+AERELAY_NO_METRICS = enter("no-metrics", REFERENCE, None, aerelay)
 AERELAY_ONE_WORKER = enter("one-worker", REFERENCE, None, aerelay, workers=1)
 BARE_RELAY = enter("bare-relay", REFERENCE, None, bare_relay)
 SOCAT = default_and_tuned("socat", "socat", socat)

@@ -4,10 +4,12 @@ from typing import Callable, NamedTuple
 
 import checks
 import network
+import scraper
 import services
 from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_WORKER, BARE_RELAY,
                         CURL, DEFAULT, HAPROXY, HAPROXY_BUFFERS, HAPROXY_SPLICE, MYSQLADMIN, NC,
                         NC_CHECK, NCAT, NGINX, PG_ISREADY, REDIS_CLI, SOCAT, STUNNEL)
+from contenders import AERELAY_METRICS, AERELAY_NO_METRICS
 from figures import BYTES
 from standings import ANY_PEER, LEVEL, AtMost, Times
 from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay,
@@ -80,6 +82,9 @@ ROWS = [
         AERELAY_BUSY_POLL + PROXIES, TRIPS, (Times(2.2, ANY_PEER),)),
     Row("trips-features-off", "Round trips against a relay with no features", MANY_TALKERS,
         AERELAY + BARE_RELAY, TRIPS, (Times(LEVEL, "bare-relay"),), figure="per_cpu"),
+    Row("trips-metrics", "Round trips with --metrics scraped once a second",
+        scraper.scraped(MANY_TALKERS), AERELAY_METRICS + AERELAY_NO_METRICS, TRIPS,
+        (Times(0.98, "no-metrics"),), figure="per_cpu", min_seconds=2),
     Row("trips-beside-bulk", "p99 of round trips beside a bulk stream",
         served(relay, "streams", bulk=1, pings=4, size=64), RELAYS, TRIPS, figure="p99"),
     message_row("1 B", 1),
