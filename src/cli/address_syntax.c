@@ -49,12 +49,17 @@ static bool parse_range(struct address *address, const char *word)
            parse_one_port(word + length + 1, "", &address->last_port);
 }
 
-bool address_parse_port(struct address *address, const char *word, enum address_role role,
+bool address_parse_port(struct address *address, const char *word, struct address_syntax syntax,
                         struct fault *fault)
 {
     if (parse_range(address, word)) {
-        if (role != ROLE_CHECKED)
-            return FAIL_USAGE(fault, "'%s': a range of ports is only for -z", word);
+        if (syntax.role != ROLE_CHECKED && !syntax.takes_range)
+            return FAIL_USAGE(
+                fault, "'%s': a range of ports is only for -z, and for -l and its targets", word);
+        if (syntax.role != ROLE_CHECKED && address->last_port < address->port)
+            return FAIL_USAGE(fault, "'%s': a range of ports goes upwards", word);
+        if (address->port == 0 || address->last_port == 0)
+            return FAIL_USAGE(fault, "'%s': port 0 can't be part of a range", word);
         /* As in nc, it is the same range whichever end comes first. */
         if (address->last_port < address->port) {
             const uint16_t lowest = address->last_port;
@@ -68,7 +73,7 @@ bool address_parse_port(struct address *address, const char *word, enum address_
         return FAIL_USAGE(fault, "'%.200s' is not a port: give a number up to 65535 or a service",
                           word);
     }
-    return address->port != 0 || role == ROLE_LISTENING ||
+    return address->port != 0 || syntax.role == ROLE_LISTENING ||
            FAIL_USAGE(fault, "'%s': port 0 can't be connected to", word);
 }
 
@@ -116,8 +121,8 @@ static void decode_zone(char *host)
         memmove(zone + 1, zone + 3, strlen(zone + 3) + 1);
 }
 
-static bool parse_host_and_port(struct address *address, struct bytes part, enum address_role role,
-                                bool *lacks_port, struct fault *fault)
+static bool parse_host_and_port(struct address *address, struct bytes part,
+                                struct address_syntax syntax, bool *lacks_port, struct fault *fault)
 {
     char text[WORD_MAX] = "";
     char *host = NULL;
@@ -128,10 +133,10 @@ static bool parse_host_and_port(struct address *address, struct bytes part, enum
     *lacks_port = port == NULL;
     if (address->url.path.data != NULL && host != text)
         decode_zone(host);
-    if (host[0] == '\0' && (port == NULL || role != ROLE_LISTENING))
+    if (host[0] == '\0' && (port == NULL || syntax.role != ROLE_LISTENING))
         return FAIL_USAGE(fault, "'%.*s' names no host", (int)part.size, part.data);
     return address_set_host(address, host, fault) &&
-           (port == NULL || address_parse_port(address, port, role, fault));
+           (port == NULL || address_parse_port(address, port, syntax, fault));
 }
 
 /* Skips the user and the password. An unescaped password may hold a slash, so the host follows the
@@ -189,7 +194,7 @@ static bool parse_url(struct address *address, const char *name, const char *res
             name);
     if (strlen(name) + strlen("://") + strlen(rest) > URL_MAX)
         return FAIL_USAGE(fault, "the %s:// URL is too long: the limit is %d bytes", name, URL_MAX);
-    if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, syntax.role,
+    if (!parse_host_and_port(address, (struct bytes){host, strcspn(host, "/?#")}, syntax,
                              &lacks_port, fault))
         return false;
     if (lacks_port && default_port == 0 && !parse_one_port(name, "tcp", &default_port))
@@ -235,7 +240,7 @@ static bool parse_place(struct address *address, const char *word, struct addres
         address->kind = ADDRESS_UNIX;
         return unix_transport.parse(address, word, fault);
     }
-    return parse_host_and_port(address, (struct bytes){word, strlen(word)}, syntax.role, lacks_port,
+    return parse_host_and_port(address, (struct bytes){word, strlen(word)}, syntax, lacks_port,
                                fault);
 }
 
@@ -247,13 +252,14 @@ static bool parse_tunnel(struct address *address, const char *rest, enum address
     const bool is_named = rest[place.size] == '/';
     const char *name = rest + place.size + is_named;
     const size_t length = strspn(name, TUNNEL_NAME_CHARACTERS);
+    const struct address_syntax syntax = {.role = role == ROLE_LISTENING ? ROLE_TARGET
+                                                                         : ROLE_LISTENING};
     bool lacks_port = false;
 
     address->protocol = PROTOCOL_STREAM;
     if (role == ROLE_CHECKED)
         return FAIL_USAGE(fault, "'tunnel://%.200s' can't be checked with -z", rest);
-    if (!parse_host_and_port(address, place, role == ROLE_LISTENING ? ROLE_TARGET : ROLE_LISTENING,
-                             &lacks_port, fault))
+    if (!parse_host_and_port(address, place, syntax, &lacks_port, fault))
         return false;
     if (lacks_port)
         return FAIL_USAGE(fault, "'tunnel://%.200s' needs a port, as in tunnel://%s:7000", rest,

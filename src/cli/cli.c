@@ -94,7 +94,12 @@ static bool add_rule(struct cli *cli, struct rule_set *set, struct rule *rule, u
     if (rule == NULL || !rule_set_add(set, rule))
         return FAIL_MEMORY(fault);
     rule->line = line;
-    return parse_rule(cli, set, rule, fault);
+    if (!parse_rule(cli, set, rule, fault))
+        return false;
+    set->ports += address_port_count(&rule->left.address);
+    return set->ports <= CONFIG_RULES_MAX ||
+           FAIL_USAGE(fault, "too many rules: the limit is %d, and each port of a range is one",
+                      CONFIG_RULES_MAX);
 }
 
 static bool read_rules(struct cli *cli, struct config_reader *reader, struct rule_set *set,
@@ -106,8 +111,6 @@ static bool read_rules(struct cli *cli, struct config_reader *reader, struct rul
             return true;
         if (strcmp(reader->words[1], PACKAGE_NAME) == 0)
             return FAIL_USAGE(fault, "'%s': leave the program's name out of a rule", PACKAGE_NAME);
-        if (set->count == CONFIG_RULES_MAX)
-            return FAIL_USAGE(fault, "too many rules: the limit is %d", CONFIG_RULES_MAX);
         if (!add_rule(cli, set, rule_new(reader->count + 1, reader->words), reader->line, fault))
             return false;
     }

@@ -23,7 +23,7 @@
 const struct job_ops *mode_job(enum mode mode, const struct rule *rule)
 {
     if (rule->options.passes_socket)
-        return &handover_job;
+        return &pass_socket_job;
     if (mode_serves(mode) || rule->options.redials)
         return &serve_job;
     return mode == MODE_CHECK ? &check_job : &single_job;

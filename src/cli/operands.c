@@ -35,7 +35,8 @@ static struct address_syntax syntax_of(const struct settings *settings, enum add
                                    : settings->udp ? PROTOCOL_DATAGRAM
                                                    : PROTOCOL_STREAM,
                                    settings->unix_paths,
-                                   settings->rule.starttls || settings->rule.min_validity != UNSET};
+                                   settings->rule.starttls || settings->rule.min_validity != UNSET,
+                                   settings->listen};
 }
 
 /* Targets. */
@@ -43,7 +44,7 @@ static struct address_syntax syntax_of(const struct settings *settings, enum add
 /* `HOST PORT...`. In `db 5432 redis 6379` the third word would pass for a service, hence the rule
  * that no name stands between two numbers. */
 static bool parse_ports(struct rule *rule, enum mode mode, struct words ports,
-                        enum address_role role, struct fault *fault)
+                        struct address_syntax syntax, struct fault *fault)
 {
     const struct address host = rule->targets[0].address;
 
@@ -59,7 +60,7 @@ static bool parse_ports(struct rule *rule, enum mode mode, struct words ports,
             return FAIL_USAGE(fault, "'%.200s': write several targets as one word each, HOST:PORT",
                               ports.items[i]);
         rule->targets[i].address = host;
-        if (!address_parse_port(&rule->targets[i].address, ports.items[i], role, fault))
+        if (!address_parse_port(&rule->targets[i].address, ports.items[i], syntax, fault))
             return false;
     }
     rule->target_count = ports.count;
@@ -84,7 +85,7 @@ static bool parse_targets(struct rule *rule, enum mode mode, struct words words,
             return FAIL_USAGE(fault, "'%s' needs a host before it%s", words.items[i],
                               mode == MODE_CONNECT ? ", or -l to listen" : "");
         if (lacks_port && i == 0 && words.count > 1)
-            return parse_ports(rule, mode, skip(words, 1), syntax.role, fault);
+            return parse_ports(rule, mode, skip(words, 1), syntax, fault);
         if (lacks_port)
             return FAIL_USAGE(fault, "'%s' needs a port, as in HOST:PORT", words.items[i]);
     }
@@ -99,7 +100,7 @@ static bool parse_source(struct rule *rule, const struct settings *settings, str
     rule->options.net.source = settings->source;
     if (settings->port == NULL)
         return true;
-    if (!address_parse_port(&source, settings->port, ROLE_LISTENING, fault))
+    if (!address_parse_port(&source, settings->port, syntax_of(settings, ROLE_LISTENING), fault))
         return FAIL_IN(fault, "-p");
     rule->options.net.source_port = source.port;
     return true;
@@ -140,13 +141,13 @@ static bool refuse_after_place(const char *word, struct fault *fault)
 
 /* A word that stands alone, with no -p, is a port. */
 static bool parse_listen_port(struct address *address, struct words words, const char *port,
-                              struct fault *fault)
+                              struct address_syntax syntax, struct fault *fault)
 {
     const struct address alone = *address;
 
     if (words.count == 1 && port == NULL) {
         *address = (struct address){.kind = ADDRESS_BARE_PORT, .protocol = alone.protocol};
-        if (address_parse_port(address, alone.host, ROLE_LISTENING, fault))
+        if (address_parse_port(address, alone.host, syntax, fault))
             return true;
         return isdigit((unsigned char)alone.host[0]) && strpbrk(alone.host, ".:") == NULL
                    ? false
@@ -158,7 +159,7 @@ static bool parse_listen_port(struct address *address, struct words words, const
         return refuse_after_place(words.items[2], fault);
     if (words.count > 0 && is_port_number(alone.host))
         return FAIL_USAGE(fault, "'%s' and -p: give the port once", alone.host);
-    return address_parse_port(address, port != NULL ? port : words.items[1], ROLE_LISTENING, fault);
+    return address_parse_port(address, port != NULL ? port : words.items[1], syntax, fault);
 }
 
 static bool parse_listen_place(struct address *address, const struct settings *settings,
@@ -173,7 +174,7 @@ static bool parse_listen_place(struct address *address, const struct settings *s
     if (words.count > 0 && !address_parse(address, words.items[0], syntax, &lacks_port, fault))
         return false;
     if (lacks_port)
-        return parse_listen_port(address, words, settings->port, fault);
+        return parse_listen_port(address, words, settings->port, syntax, fault);
     if (words.count > 1)
         return refuse_after_place(words.items[1], fault);
     return settings->port == NULL ||
@@ -186,7 +187,8 @@ bool operands_parse_metrics(struct address *address, const char *word, struct fa
     bool lacks_port = false;
 
     if (!address_parse(address, word, syntax, &lacks_port, fault) ||
-        (lacks_port && !parse_listen_port(address, (struct words){.count = 1}, NULL, fault)))
+        (lacks_port &&
+         !parse_listen_port(address, (struct words){.count = 1}, NULL, syntax, fault)))
         return FAIL_IN(fault, "--metrics");
     return (address->protocol == PROTOCOL_STREAM && address->prefix == NULL) ||
            FAIL_USAGE(fault, "--metrics takes a plain TCP or Unix address, not '%.200s'", word);

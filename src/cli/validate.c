@@ -187,7 +187,7 @@ static bool validate_retries(const struct rule *rule, enum mode mode, unsigned t
 }
 
 /* With -F no data passes through aerelay. */
-static bool validate_handover(const struct scan *scan, const struct rule *rule, struct fault *fault)
+static bool validate_passing(const struct scan *scan, const struct rule *rule, struct fault *fault)
 {
     static const char *const idle[] = {"send",  "expect",      "hexdump",      "rate",
                                        "lines", "await-input", "idle-timeout", "progress",
@@ -230,8 +230,9 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
         return FAIL_USAGE(fault, "--hold is longer than the check may last");
-    return validate_psk(scan, rule, fault) && validate_handover(scan, rule, fault) &&
-           validate_urls(rule, fault) && validate_retries(rule, scan->mode, traits, fault) &&
+    return validate_psk(scan, rule, fault) && validate_passing(scan, rule, fault) &&
+           validate_urls(rule, fault) && validate_ranges(rule, scan->mode, fault) &&
+           validate_retries(rule, scan->mode, traits, fault) &&
            validate_proxy_user(rule->options.proxy.user, fault);
 }
 

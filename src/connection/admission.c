@@ -1,5 +1,7 @@
 #include "connection/admission.h"
 
+#include "util/clock.h"
+
 enum { RESERVED_PART = 4 };
 
 void budget_init(struct budget *budget, struct mailbox *mailbox)
@@ -58,7 +60,29 @@ bool admission_has_room(const struct admission *admission, long descriptors)
     return usable >= descriptors || admission->clients == 0;
 }
 
-static void hold(struct admission *admission, long descriptors)
+void admission_share_count(struct admission *admission, long *count)
+{
+    pthread_mutex_lock(&admission->budget->lock);
+    if (admission->shared_count != NULL)
+        *admission->shared_count -= admission->served;
+    admission->shared_count = count;
+    if (count != NULL)
+        *count += admission->served;
+    pthread_mutex_unlock(&admission->budget->lock);
+}
+
+bool admission_is_at_limit(const struct admission *admission, int64_t limit)
+{
+    if (limit == UNSET)
+        return false;
+    pthread_mutex_lock(&admission->budget->lock);
+    const long served =
+        admission->shared_count != NULL ? *admission->shared_count : admission->served;
+    pthread_mutex_unlock(&admission->budget->lock);
+    return served >= limit;
+}
+
+static void hold(struct admission *admission, long descriptors, long served)
 {
     struct budget *budget = admission->budget;
 
@@ -66,13 +90,21 @@ static void hold(struct admission *admission, long descriptors)
     budget->set_aside -= unused_reserve(admission);
     admission->held += descriptors;
     budget->held += descriptors;
+    admission->served += served;
+    if (admission->shared_count != NULL)
+        *admission->shared_count += served;
     budget->set_aside += unused_reserve(admission);
     pthread_mutex_unlock(&budget->lock);
 }
 
+void admission_mark_waiting(struct admission *admission, long clients)
+{
+    hold(admission, 0, -clients);
+}
+
 void admission_enter(struct admission *admission, long descriptors)
 {
-    hold(admission, descriptors);
+    hold(admission, descriptors, 1);
     admission->clients++;
 }
 
@@ -80,7 +112,7 @@ void admission_leave(struct admission *admission, long descriptors)
 {
     struct budget *budget = admission->budget;
 
-    hold(admission, -descriptors);
+    hold(admission, -descriptors, -1);
     admission->clients--;
     if (budget->is_awaited)
         mailbox_post(budget->mailbox, &budget->vacancy);

@@ -20,6 +20,13 @@ static void add_purpose(struct text *text, const struct rule *rule)
         text_add(text, " and %zu more", rule->target_count - TARGETS_SHOWN);
 }
 
+/* A bare port, as it is written to listen on every interface. */
+static struct address_name published_name(struct address address)
+{
+    address.kind = ADDRESS_HOST;
+    return address_name(&address);
+}
+
 static void add_service(struct text *text, const struct rule *rule, const struct listener *listener)
 {
     text_add(text, " (%s",
@@ -32,11 +39,8 @@ static void add_service(struct text *text, const struct rule *rule, const struct
     if (rule->options.sni.count > 1)
         text_add(text, " and %zu more", rule->options.sni.count - 1);
     if (rule->privacy != NULL)
-        text_add(text, "; on loopback only, since %s: write %s:%u to publish it", rule->privacy,
-                 rule->left.tls != NULL                     ? "tls://"
-                 : address_is_datagram(&rule->left.address) ? "udp://"
-                                                            : "",
-                 listener->address.port);
+        text_add(text, "; on loopback only, since %s: write %s to publish it", rule->privacy,
+                 published_name(listener->address).text);
     text_add(text, ")");
 }
 

@@ -2,6 +2,7 @@
 
 #include "connection/conflicts.h"
 #include "connection/listen_hosts.h"
+#include "connection/port_range.h"
 
 /* Only a relay resumes sessions: a check must verify every time. */
 static bool prepare_tls(struct endpoint *endpoint, struct tls_shared *shared_tls,
@@ -61,7 +62,7 @@ static bool prepare_rule(struct rule *rule, struct tls_shared *shared_tls,
     return is_ready;
 }
 
-bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, usec deadline,
+bool prepare_rules(struct rule_set *set, struct tls_shared *shared_tls, usec deadline,
                    struct fault *fault)
 {
     struct lookup_limits limits = {.deadline = deadline};
@@ -70,7 +71,7 @@ bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, us
         if (!prepare_rule(set->rules[i], shared_tls, &limits, fault))
             return rule_blame(set, set->rules[i], fault);
     }
-    return conflicts_refuse(set, fault);
+    return port_range_expand(set, fault) && conflicts_refuse(set, fault);
 }
 
 static bool claim(struct endpoint *endpoint, struct fault *fault)

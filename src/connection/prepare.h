@@ -5,7 +5,7 @@
 #include "connection/rule.h"
 
 /* Blocks. Each lookup ends at its rule's timeout, or at the deadline of --max-time. */
-bool prepare_rules(const struct rule_set *set, struct tls_shared *shared_tls, usec deadline,
+bool prepare_rules(struct rule_set *set, struct tls_shared *shared_tls, usec deadline,
                    struct fault *fault);
 
 /* Makes what the endpoints of prepared rules hold outside the process, such as a pty's link. */

@@ -83,22 +83,31 @@ static void release_endpoint(struct endpoint *endpoint)
         endpoint->transport->release(endpoint);
 }
 
-void rule_release(struct rule *rule)
+static void release_parts(struct rule *rule)
 {
-    if (rule == NULL || --rule->references > 0)
-        return;
     for (size_t i = 0; i < rule->target_count; i++)
         release_endpoint(&rule->targets[i]);
     release_endpoint(&rule->left);
-    free(rule->targets);
     free(rule->options.access.allow.items);
     free(rule->options.access.deny.items);
     free(rule->options.headers.items);
     free(rule->options.sni.items);
-    free(rule->routes);
     free(rule->options.tls.own.items);
     free(rule->words);
-    free(rule);
+}
+
+void rule_release(struct rule *rule)
+{
+    while (rule != NULL && --rule->references == 0) {
+        struct rule *range = rule->range;
+
+        if (range == NULL)
+            release_parts(rule);
+        free(rule->targets);
+        free(rule->routes);
+        free(rule);
+        rule = range;
+    }
 }
 
 bool rule_set_add(struct rule_set *set, struct rule *rule)

@@ -22,9 +22,13 @@ struct rule {
     struct endpoint *targets; /* the right side is one of these; a check tries them all */
     size_t target_count;
     struct end_policy end_policy;
-    char **command;   /* ends in NULL; or NULL */
-    atomic_uint turn; /* of round-robin */
+    char **command;     /* ends in NULL; or NULL */
+    atomic_uint turn;   /* of round-robin */
+    long range_clients; /* of a range, on all its ports; the budget's lock guards it */
     /* Set by prepare_rules. */
+    /* For one port of a range, the rule as it was written, which owns all but the list of targets
+     * and the routes; or NULL. */
+    struct rule *range;
     struct ip_list hosts; /* to listen on */
     struct ip_list sources;
     const char *privacy;   /* why a bare port listens on loopback only, or NULL */
@@ -38,6 +42,7 @@ struct rule_set {
     struct rule **rules;
     size_t count;
     const char *file;             /* or NULL */
+    size_t ports;                 /* the count, once each port of a range is a rule */
     char notice[FAULT_TEXT_SIZE]; /* of something in the file that is ignored; or empty */
 };
 

@@ -134,7 +134,8 @@ static bool make_room(struct udp_server *server, usec now)
     const int64_t chosen = server->rule->options.max_conns;
     const struct admission *admission = server->hub.admission;
 
-    if (admission->clients < (chosen != UNSET ? chosen : DEFAULT_MAX_FLOWS) &&
+    if ((chosen != UNSET ? !admission_is_at_limit(admission, chosen)
+                         : admission->clients < DEFAULT_MAX_FLOWS) &&
         admission_has_room(admission, 1))
         return true;
     for (enum flow_age age = 0; age < FLOW_AGES; age++) {

@@ -42,7 +42,10 @@ void nc_add_success(struct text *text, const struct address *target, const union
 
 void nc_add_place(struct text *text, const struct listener *listener, const union ip *ip)
 {
-    if (ip_is_set(ip))
+    if (address_port_count(&listener->address) > 1)
+        text_add(text, "%s %u-%u", ip_host(ip).text, listener->address.port,
+                 listener->address.last_port);
+    else if (ip_is_set(ip))
         text_add(text, "%s %u", ip_host(ip).text, ip_port(ip));
     else if (listener->address.kind == ADDRESS_UNIX)
         text_add(text, "%s", listener->address.host);

@@ -204,6 +204,9 @@ static void switch_rule(struct service *service, const struct listener *listener
 
     service->rule = service->other_rule;
     service->other_rule = previous;
+    admission_share_count(&service->admission, service->rule->range != NULL
+                                                   ? &service->rule->range->range_clients
+                                                   : NULL);
     if (service->is_announced)
         balance_inherit(service->rule, previous);
     else
@@ -248,17 +251,31 @@ static bool has_self_signed(const struct rule *rule)
     return rule->left.tls != NULL && tls_self_signed_pin(rule->left.tls) != NULL;
 }
 
-static void announce(struct service *service, const struct frontend *frontend)
+/* The first port of a range that has something to say speaks for all. */
+static bool speaks(const struct rule *rule, const struct rule **last_range)
+{
+    const bool is_first = rule->range == NULL || rule->range != *last_range;
+
+    *last_range = rule->range;
+    return is_first;
+}
+
+static void announce(struct change *change, struct service *service,
+                     const struct frontend *frontend)
 {
     struct log *log = service_loop(service->shared)->log;
+    const struct rule *rule = service->rule;
 
-    if (!service->is_announced || !has_self_signed(service->other_rule))
-        announce_pin(log, service->rule);
-    if (service->is_announced)
-        return;
-    struct listener listener = frontend->acceptor.listener;
-    listener.address = service_address(service, &listener);
-    announce_listener(log, service->rule, &listener);
+    if ((!service->is_announced || !has_self_signed(service->other_rule)) &&
+        speaks(rule, &change->pinned_range))
+        announce_pin(log, rule);
+    if (!service->is_announced && speaks(rule, &change->announced_range)) {
+        struct listener listener = frontend->acceptor.listener;
+
+        listener.address =
+            rule->range != NULL ? rule->range->left.address : service_address(service, &listener);
+        announce_listener(log, rule->range != NULL ? rule->range : rule, &listener);
+    }
     service->is_announced = true;
 }
 
@@ -272,7 +289,7 @@ static void settle_rule(struct change *change)
         diallers_apply(change->table, service);
         return;
     }
-    announce(service, frontend);
+    announce(change, service, frontend);
     rule_release(service->other_rule);
     service->other_rule = NULL;
     list_remove(&service->node);
@@ -373,6 +390,7 @@ static void begin(struct change *change, struct rule_set *set, bool is_hurried)
     set->count = 0;
     change->slots = calloc(change->set.count, sizeof *change->slots);
     change->reserves = 0;
+    change->announced_range = change->pinned_range = NULL;
     change->next_frontend = change->table->frontends.next;
     change->is_hurried = is_hurried;
     const bool has_memory = frontend_index_init(&change->index, frontends) && change->slots != NULL;

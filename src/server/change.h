@@ -36,6 +36,7 @@ struct change {
     struct rule_set set;
     struct change_slot *slots; /* one for each rule */
     size_t reserves;
+    const struct rule *announced_range, *pinned_range; /* the latest that had such a line */
     struct frontend_index index;
     struct list *next_frontend; /* to be indexed */
     struct list leaving;        /* services that are about to retire */

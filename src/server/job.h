@@ -53,7 +53,7 @@ struct job {
 extern const struct job_ops single_job;
 
 /* One connect, whose socket goes to another program. */
-extern const struct job_ops handover_job;
+extern const struct job_ops pass_socket_job;
 
 /* Any number of rules and clients. It clears the set of rules once they are in service. */
 extern const struct job_ops serve_job;

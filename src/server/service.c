@@ -60,23 +60,35 @@ struct address service_address(const struct service *service, const struct liste
     return address;
 }
 
-void service_set_name(struct service *service, const struct listener *listener)
+static struct address_name name_of(const struct rule *rule, const struct address *address)
 {
-    const struct word_list *names = &service->rule->options.sni;
-    const struct address address = service_address(service, listener);
-    struct address_name *name = &service->owner.stats.name;
-    struct text text = text_on(name->text, sizeof name->text);
+    const struct word_list *names = &rule->options.sni;
+    struct address_name name;
+    struct text text = text_on(name.text, sizeof name.text);
 
-    text_add(&text, "%s", address_name(&address).text);
+    text_add(&text, "%s", address_name(address).text);
     if (names->count > 0)
         text_add(&text, " %s", names->items[0]);
+    return name;
+}
+
+void service_set_name(struct service *service, const struct listener *listener)
+{
+    const struct address address = service_address(service, listener);
+
+    service->owner.stats.name = name_of(service->rule, &address);
+}
+
+struct address_name service_line_name(const struct service *service)
+{
+    const struct rule *range = service->rule->range;
+
+    return range != NULL ? name_of(range, &range->left.address) : service->owner.stats.name;
 }
 
 bool service_is_at_max_conns(const struct service *service)
 {
-    const int64_t limit = service->rule->options.max_conns;
-
-    return limit != UNSET && service->admission.clients - service->queued >= limit;
+    return admission_is_at_limit(&service->admission, service->rule->options.max_conns);
 }
 
 static bool has_descriptors(const struct service *service)
@@ -118,6 +130,7 @@ static bool enqueue(struct service *service, struct accepted client)
     list_append(&service->queue, &queued->node);
     admission_enter(&service->admission, queued->descriptors);
     counters_add(&service->counters, COUNTER_WAITS, 1);
+    admission_mark_waiting(&service->admission, 1);
     if (service->queued++ == 0)
         list_append(&service->shared->queueing, &service->queueing_node);
     service->shared->budget.is_awaited = true;
@@ -134,6 +147,7 @@ static struct accepted dequeue(struct service *service)
     list_remove(&queued->node);
     if (--service->queued == 0)
         list_remove(&service->queueing_node);
+    admission_mark_waiting(&service->admission, -1);
     admission_leave(&service->admission, queued->descriptors);
     free(queued);
     return client;

@@ -50,6 +50,9 @@ struct address service_address(const struct service *service, const struct liste
 /* Once, before its first client: its address, followed by its first --sni if it has one. */
 void service_set_name(struct service *service, const struct listener *listener);
 
+/* Its name, or for one port of a range that of the whole range. */
+struct address_name service_line_name(const struct service *service);
+
 bool service_is_at_max_conns(const struct service *service);
 
 /* Whether a new client would be served at once. */

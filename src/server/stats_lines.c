@@ -9,20 +9,49 @@ struct rule_line {
     char name[];
 };
 
-/* A rule whose line finds no memory still counts in the total. */
-static void add_line(struct stats_lines *lines, struct service *service, usec now)
+/* NULL when memory is short. */
+static struct rule_line *add_line(struct stats_lines *lines, const struct service *first)
 {
-    const char *name = service->owner.stats.name.text;
-    const size_t size = strlen(name) + 1;
+    const struct address_name name = service_line_name(first);
+    const size_t size = strlen(name.text) + 1;
     struct rule_line *line = malloc(sizeof *line + size);
 
     if (line == NULL)
-        return;
-    *line = (struct rule_line){.meter = service->meter};
-    memcpy(line->name, name, size);
-    stats_collect(&line->totals, &service->owner.stats);
-    service->meter = (struct stats_meter){now, line->totals};
+        return NULL;
+    *line = (struct rule_line){.meter.time = first->meter.time};
+    memcpy(line->name, name.text, size);
     list_append(&lines->waiting, &line->node);
+    return line;
+}
+
+static void add_counts(struct rule_line *line, struct service *service, usec now)
+{
+    struct totals totals = {{0}};
+
+    stats_collect(&totals, &service->owner.stats);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        line->totals.counts[counter] += totals.counts[counter];
+        line->meter.totals.counts[counter] += service->meter.totals.counts[counter];
+    }
+    service->meter = (struct stats_meter){now, totals};
+}
+
+/* The ports of a range are neighbours, and share a line. A rule whose line finds no memory still
+ * counts in the total. */
+static void add_lines(struct stats_lines *lines, usec now)
+{
+    const struct rule *range = NULL;
+    struct rule_line *line = NULL;
+
+    LIST_EACH (node, &lines->table->active) {
+        struct service *service = service_of(node);
+
+        if (range == NULL || service->rule->range != range)
+            line = add_line(lines, service);
+        range = service->rule->range;
+        if (line != NULL)
+            add_counts(line, service, now);
+    }
 }
 
 static void read_counts(struct stats_lines *lines)
@@ -31,10 +60,8 @@ static void read_counts(struct stats_lines *lines)
 
     lines->is_writing = true;
     lines->is_wanted_again = false;
-    if (lines->has_rule_lines) {
-        LIST_EACH (node, &lines->table->active)
-            add_line(lines, service_of(node), now);
-    }
+    if (lines->has_rule_lines)
+        add_lines(lines, now);
     lines->total = service_table_totals(lines->table);
 }
 

@@ -3,6 +3,7 @@
 #define UTIL_ADDRESS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "util/url.h"
@@ -28,7 +29,7 @@ struct address {
     enum address_kind kind;
     enum protocol protocol;
     uint16_t port;
-    uint16_t last_port; /* past port only in a check's range */
+    uint16_t last_port; /* past port only in a range */
     int descriptor;
     const char *prefix; /* if not NULL, its name is this and `host`, as they were written */
     char host[ADDRESS_HOST_SIZE]; /* or a Unix socket's path; empty for every interface */
@@ -51,6 +52,12 @@ int address_compare_tunnels(const struct address *a, const struct address *b);
 const char *address_transport(const struct address *address);
 
 int address_socket_type(const struct address *address);
+
+/* 1 for all but a range. */
+static inline size_t address_port_count(const struct address *address)
+{
+    return address->last_port > address->port ? 1U + address->last_port - address->port : 1;
+}
 
 static inline bool address_is_datagram(const struct address *address)
 {

@@ -25,7 +25,7 @@ static void check_word(const char *word, struct address_syntax syntax)
     }
     if (lacks_port)
         REQUIRE(address.kind == ADDRESS_HOST && address.port == 0 &&
-                address_parse_port(&address, "80", syntax.role, &fault));
+                address_parse_port(&address, "80", syntax, &fault));
     check_address(&address, syntax.role);
     check_url(&address.url, word);
 }
@@ -37,7 +37,7 @@ static void fuzz(struct bytes input)
     char *word = string_of(input);
 
     for (enum address_role role = ROLE_TARGET; role <= ROLE_LISTENING; role++)
-        check_word(word,
-                   (struct address_syntax){role, protocols[choice % 3], choice % 4 == 3, false});
+        check_word(word, (struct address_syntax){role, protocols[choice % 3], choice % 4 == 3,
+                                                 false, true});
     free(word);
 }

@@ -40,6 +40,7 @@ static inline void check_name_parses_back(const struct address *address, enum ad
 {
     const struct address_syntax syntax = {
         .role = role,
+        .takes_range = true,
         .protocol = address->kind == ADDRESS_DESCRIPTOR ? address->protocol : PROTOCOL_STREAM};
     struct address copy;
     struct fault fault;
@@ -66,8 +67,7 @@ static inline void check_address(const struct address *address, enum address_rol
                 (role == ROLE_LISTENING && address->host[0] != '\0' && address->port != 0));
     else if (role != ROLE_LISTENING && address->kind != ADDRESS_UNIX)
         REQUIRE(address->kind == ADDRESS_HOST && address->host[0] != '\0' && address->port != 0);
-    REQUIRE(role == ROLE_CHECKED ? address->last_port >= address->port
-                                 : address->last_port == address->port);
+    REQUIRE(address->last_port >= address->port);
     if (has_a_name(address))
         check_name_parses_back(address, role);
 }

@@ -53,6 +53,8 @@ static inline void check_sides(const struct rule *rule)
         const struct endpoint *target = &rule->targets[i];
 
         check_endpoint(target);
+        REQUIRE(is_check || address_port_count(&target->address) == 1 ||
+                address_port_count(&target->address) == address_port_count(&rule->left.address));
         if (!is_check && target->transport->name == NULL)
             REQUIRE(target->transport->keeps_messages == rule->left.transport->keeps_messages);
     }

@@ -7,14 +7,14 @@
 #include "connection/announce.h"
 #include "connection/failover.h"
 
-struct handover {
+struct passing {
     struct job job;
     struct failover failover;
 };
 
-static struct handover *handover_of(struct job *job)
+static struct passing *passing_of(struct job *job)
 {
-    return CONTAINER_OF(job, struct handover, job);
+    return CONTAINER_OF(job, struct passing, job);
 }
 
 /* Any other socket would take the message and drop the descriptor. */
@@ -63,7 +63,7 @@ static bool hand_over(struct stream *stream, const struct endpoint *endpoint, st
 
 static void on_try(struct failover *failover, bool is_last)
 {
-    struct job *job = &CONTAINER_OF(failover, struct handover, failover)->job;
+    struct job *job = &CONTAINER_OF(failover, struct passing, failover)->job;
     struct opener *opener = &failover->opener;
     struct handshake *handshake = &opener->handshake;
     bool is_passed = false;
@@ -87,28 +87,28 @@ static void on_try(struct failover *failover, bool is_last)
     job->is_done = true;
 }
 
-static void handover_init(struct job *job)
+static void passing_init(struct job *job)
 {
-    failover_init(&handover_of(job)->failover, job->rules->rules[0], &job->worker->resolver,
+    failover_init(&passing_of(job)->failover, job->rules->rules[0], &job->worker->resolver,
                   &job->counters);
 }
 
-static bool handover_start(struct job *job)
+static bool passing_start(struct job *job)
 {
     if (!carries_descriptors(STDOUT_FILENO))
         return FAIL_USAGE(&job->fault, "-F needs a Unix socket as stdout, such as ssh gives with "
                                        "ProxyUseFdpass");
     counters_add(&job->counters, COUNTER_ACCEPTED, 1);
-    failover_dial_left(&handover_of(job)->failover, on_try);
+    failover_dial_left(&passing_of(job)->failover, on_try);
     return true;
 }
 
-static void handover_stop(struct job *job)
+static void passing_stop(struct job *job)
 {
-    failover_cancel(&handover_of(job)->failover);
+    failover_cancel(&passing_of(job)->failover);
 }
 
-const struct job_ops handover_job = {.size = sizeof(struct handover),
-                                     .init = handover_init,
-                                     .start = handover_start,
-                                     .stop = handover_stop};
+const struct job_ops pass_socket_job = {.size = sizeof(struct passing),
+                                        .init = passing_init,
+                                        .start = passing_start,
+                                        .stop = passing_stop};
