@@ -254,12 +254,16 @@ bool census_is_whole(const struct census *census)
     return !census->lacks_some;
 }
 
+/* A connection that moves between workers may have been noted by both. */
 const struct census_entry *census_next(struct census *census)
 {
     if (census->taken > 0) {
         free(census->ranks[census->taken - 1].note);
         census->ranks[census->taken - 1].note = NULL;
     }
+    while (census->taken > 0 && census->taken < census->count &&
+           census->ranks[census->taken].id == census->ranks[census->taken - 1].id)
+        census->taken++;
     return census->taken < census->count ? &census->ranks[census->taken++].note->entry : NULL;
 }
 

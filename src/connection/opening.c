@@ -83,7 +83,8 @@ static void on_left_dialled(struct failover *failover, bool is_last)
     if (is_last)
         on_left(&failover->opener);
     else if (handshake->loop->log->options.verbose)
-        announce_wait(handshake->loop->log, &handshake->fault);
+        connection_notice(CONTAINER_OF(failover, struct connection_opening, failover)->connection,
+                          "waiting", "waiting: %s", handshake->fault.text);
 }
 
 static void begin(struct task *task)

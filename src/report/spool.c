@@ -48,7 +48,8 @@ static bool write_first(struct spool *spool)
     first->written = written;
     if (written < first->size)
         return false;
-    list_remove(&first->node);
+    spool->records.next = first->node.next;
+    spool->records.next->prev = &spool->records;
     free(first);
     return true;
 }

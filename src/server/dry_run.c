@@ -60,16 +60,36 @@ static int test_socket_file(struct address address)
     return access(dirname(address.host), W_OK | X_OK) == 0 ? 0 : errno;
 }
 
-static bool can_listen(const struct rule *rule, struct fault *fault)
+static bool can_listen_on(const struct address *address, struct fault *fault)
 {
-    const struct address *address = &rule->left.address;
-    const bool has_file =
-        rule->left.listens && address->kind == ADDRESS_UNIX && address->host[0] != '@';
+    const bool has_file = address->kind == ADDRESS_UNIX && address->host[0] != '@';
     const int error = has_file ? test_socket_file(*address) : 0;
 
     return error == 0 ||
            FAIL_ERRNO(fault, STATUS_REFUSED, error, "can't listen on %s%s",
                       address_name(address).text, error == ENOENT ? ": its directory" : "");
+}
+
+static bool can_listen(const struct rule *rule, struct fault *fault)
+{
+    return !rule->left.listens || can_listen_on(&rule->left.address, fault);
+}
+
+static bool can_capture(const char *path, struct fault *fault)
+{
+    char copy[PATH_MAX];
+
+    snprintf(copy, sizeof copy, "%s", path);
+    return access(path, W_OK) == 0 ||
+           (errno == ENOENT && access(dirname(copy), W_OK | X_OK) == 0) ||
+           FAIL_ERRNO(fault, STATUS_USAGE, errno, "--pcap: can't write %s", path);
+}
+
+static bool has_outputs(const struct server_options *options, struct fault *fault)
+{
+    return (options->pcap == NULL || can_capture(options->pcap, fault)) &&
+           (options->metrics == NULL || can_listen_on(&options->metrics_address, fault) ||
+            FAIL_IN(fault, "--metrics"));
 }
 
 static bool can_run(const struct rule *rule, struct fault *fault)
@@ -125,7 +145,7 @@ bool dry_run(const struct job *job, usec deadline, struct fault *fault)
     const char *user = job->options->user;
 
     return test_all(job->rules, has_current_chains, fault) &&
-           test_all(job->rules, can_listen, fault) && privileges_drop(user, fault) &&
-           test_all(job->rules, can_run, fault) &&
+           test_all(job->rules, can_listen, fault) && has_outputs(job->options, fault) &&
+           privileges_drop(user, fault) && test_all(job->rules, can_run, fault) &&
            (user == NULL || job->ops->reload == NULL || can_reload(job, deadline, fault));
 }

@@ -266,6 +266,13 @@ class Http(Scraping):
             self.assert_fails(self.start("--metrics", address, "-lU", "s", "echo"), status,
                               "--metrics")
 
+    def test_a_dry_run_knows_of_missing_directories(self):
+        for option, scheme, status in ("--metrics", "unix:", 1), ("--pcap", "", 2):
+            dry_run = ["--dry-run", "-lU", "s", "echo", option]
+            self.assert_fails(self.start(*dry_run, f"{scheme}missing/x"), status, option, "No such")
+            self.assert_status(self.start(*dry_run, f"{scheme}x"), 0)
+        self.assertEqual(list(self.tmp.iterdir()), [])
+
     def test_silent_and_stalled_scrapers_hold_nobody_up_and_are_dropped(self):
         rules = [f"-l unix:{number} relay 127.0.0.1:1" for number in range(400)]
         server = Configured(self, [*rules, "-l unix:echo echo"], "--metrics", "unix:m").process
