@@ -26,7 +26,7 @@ static bool set_ip_options(int fd, const union ip *ip, struct listener_request r
 
     /* On a datagram socket SO_REUSEADDR would let two processes share the port unawares. */
     if (type == SOCK_STREAM) {
-        fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+        fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, ip_port(ip) != 0);
         sockets_tune_tcp(fd, request.options);
         fd_set_resetting(fd, true);
         if (ip_is_loopback(ip) && !ip_is_wildcard(ip))
@@ -57,6 +57,9 @@ static bool add_ip_socket(struct listener *listener, union ip ip, struct listene
         fd_close(&fd);
         return false;
     }
+    /* Set before a bind to port 0, this has Linux search slowly once thousands are taken. */
+    if (ip_port(&ip) == 0 && !address_is_datagram(request.address))
+        fd_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (listener->count == 0)
         listener->first = ip_of_socket(fd);
     listener->address.port = ip_port(&listener->first);

@@ -4,18 +4,13 @@
 
 #define SLICE (2 * MILLISECOND)
 
-enum { STEPS_PER_LOOK = 32 };
-
 void slices_run(struct slices *slices)
 {
     const usec until = clock_now() + SLICE;
     usec pause = 0;
 
-    for (unsigned steps = 1; pause == 0; steps++) {
-        if (steps % STEPS_PER_LOOK == 0 && clock_now() >= until)
-            break;
+    while (pause == 0 && clock_now() < until)
         pause = slices->step(slices);
-    }
     if (pause != FOREVER)
         timer_start_deadline(&slices->timer, pause);
 }

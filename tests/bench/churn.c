@@ -8,7 +8,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { MAX_MESSAGE = 1024 };
+enum { MAX_MESSAGE = 4096 };
 
 struct churn {
     struct load *load;
@@ -16,6 +16,7 @@ struct churn {
     struct watch listener;
     size_t size, open;
     uint64_t completed;
+    struct hello hello;
 };
 
 struct client {
@@ -29,6 +30,7 @@ static void start_client(struct churn *churn, struct client *client)
 {
     struct watch watch = {net_connect(&churn->relay, SOCK_STREAM), 0, client_ready, client};
     *client = (struct client){churn, {.watch = watch, .owed = churn->size}};
+    client->end.message = churn->hello.size ? churn->hello.bytes : NULL;
     churn->open++;
     end_send(churn->load, &client->end);
 }
@@ -66,6 +68,9 @@ static void answer(void *owner, uint32_t events)
 void churn_run(struct load *load)
 {
     struct churn churn = {load, net_address(load, "relay"), .size = option_number(load, "size")};
+    churn.hello = net_hello(load);
+    if (churn.hello.size)
+        churn.size = churn.hello.size;
     struct address backend = net_address(load, "backend");
     if (backend.length) {
         churn.listener = (struct watch){net_listen(&backend, SOCK_STREAM), 0, answer, &churn};

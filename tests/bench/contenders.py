@@ -40,7 +40,7 @@ class Job:
     download: bool = False
     udp: bool = False
     rate: int = None
-    workers: int = 1
+    workers: int = 1  # None leaves it to the contender
 
 
 class Contender(NamedTuple):
@@ -56,8 +56,8 @@ def aerelay_address(address):
 
 def aerelay(stage, job, options=(), workers=None):
     words = [stage.aerelay, *options]
-    workers = workers or job.workers
-    words += ["--workers", workers] if workers > 1 else []
+    if workers or job.workers not in (None, 1):
+        words += ["--workers", workers or job.workers]
     words += ["--rate", job.rate] if job.rate else []
     words += ["-u"] if job.udp else []
     words += ["--ca", job.target.pem] if job.target and job.target.pem else []
@@ -131,7 +131,7 @@ def haproxy(stage, job, tuning="", options=()):
     option_lines = "\n".join(f"option {option}" for option in options)
     return ["haproxy", "-db", "-f", stage.write(f"haproxy-{job.listen.port}.cfg", f"""
         global
-            nbthread {job.workers}
+            {f"nbthread {job.workers}" if job.workers else ""}
             {tuning}
         listen relay
             mode tcp
@@ -258,7 +258,8 @@ PG_ISREADY = enter_tool(postgres_program("pg_isready"), "-h {host} -p {port} -U 
 MYSQLADMIN = enter_tool("mysqladmin", "--no-defaults -h {host} -P {port} -u root ping")
 REDIS_CLI = enter_tool("redis-cli", "-h {host} -p {port} ping")
 
-VERSION_OPTIONS = {"socat": "-V", "nc": "-h", "ncat": "--version", "haproxy": "-v", "nginx": "-v",
+VERSION_OPTIONS = {"sniproxy": "-V",
+                   "socat": "-V", "nc": "-h", "ncat": "--version", "haproxy": "-v", "nginx": "-v",
                    STUNNEL_PROGRAM: "-version", "openssl": "version", "curl": "--version",
                    postgres_program("pg_isready"): "--version", "mariadbd": "--version",
                    "redis-cli": "--version"}

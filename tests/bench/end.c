@@ -30,8 +30,9 @@ void end_send(struct load *load, struct end *end)
 {
     if (end->owed) {
         int fd = end->watch.fd;
-        ssize_t sent = end->is_pipe ? tee(load->payload, fd, end->owed, SPLICE_F_NONBLOCK)
-                                    : send_to_socket(load, fd, end->owed);
+        ssize_t sent = end->is_pipe   ? tee(load->payload, fd, end->owed, SPLICE_F_NONBLOCK)
+                       : end->message ? send(fd, end->message + end->sent, end->owed, 0)
+                                      : send_to_socket(load, fd, end->owed);
         if (sent >= 0 || errno != EAGAIN) {
             end->owed -= must(sent, "send");
             end->sent += sent;

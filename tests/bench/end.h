@@ -8,7 +8,8 @@
 struct end {
     struct watch watch;
     bool is_pipe;
-    uint64_t owed; /* still to be sent */
+    const char *message; /* what it sends in all, in place of the payload; or NULL */
+    uint64_t owed;       /* still to be sent */
     uint64_t sent, received;
 };
 

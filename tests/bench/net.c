@@ -2,11 +2,13 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { AWAIT_MS = 3000 };
 
@@ -75,4 +77,16 @@ void net_await(int fd, short events, const char *waiting_for)
     struct pollfd entry = {.fd = fd, .events = events};
     if (must(poll(&entry, 1, AWAIT_MS), "poll") == 0)
         fail("stalled: %s", waiting_for);
+}
+
+struct hello net_hello(const struct load *load)
+{
+    struct hello hello = {0};
+    const char *path = option_text(load, "hello");
+    if (!path)
+        return hello;
+    int fd = must(open(path, O_RDONLY), path);
+    hello.size = must(read(fd, hello.bytes, sizeof hello.bytes), path);
+    close(fd);
+    return hello;
 }

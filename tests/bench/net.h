@@ -27,4 +27,13 @@ int net_accept(int listener);
 /* Blocks until `fd` has one of poll's `events`, or fails with "stalled: `waiting_for`". */
 void net_await(int fd, short events, const char *waiting_for);
 
+/* The bytes of the file that the option `hello` names, which each client sends first. Without the
+ * option, `size` is 0. */
+struct hello {
+    size_t size;
+    char bytes[4096];
+};
+
+struct hello net_hello(const struct load *load);
+
 #endif

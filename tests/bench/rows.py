@@ -2,6 +2,7 @@
 
 from typing import Callable, NamedTuple
 
+import by_name
 import checks
 import network
 import scraper
@@ -13,7 +14,7 @@ from contenders import AERELAY_METRICS, AERELAY_NO_METRICS
 from figures import BYTES
 from standings import ANY_PEER, LEVEL, AtMost, Times
 from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay,
-                       served, service, tunnel, unix_relay, with_x25519)
+                       served, service, tunnel, unix_relay, unpinned, with_x25519)
 
 KIB, MIB, GIB = 1024, 1024**2, 1024**3
 TRIPS, CONNECTIONS = "trips", "conns"
@@ -132,6 +133,21 @@ ROWS = [
     Row("tls-workers", "Full RSA-4096 handshakes, 2 workers", handshakes(4096, clients=16),
         AERELAY + AERELAY_ONE_WORKER + NGINX[:1] + HAPROXY + STUNNEL[:1], CONNECTIONS,
         (Times(1.7, "one-worker"), BEHIND_NOBODY), min_seconds=1),
+
+    Row("unpinned-bulk", "Bulk relay, 16 streams, no pinning and default threads",
+        unpinned(relay, "streams", bulk=16), AERELAY + AERELAY_ONE_WORKER + HAPROXY, BYTES,
+        min_seconds=2, max_rounds=3),
+    Row("unpinned-handshakes", "Full RSA-4096 handshakes, no pinning and default threads",
+        handshakes(4096, clients=16, workers=None), AERELAY + AERELAY_ONE_WORKER + HAPROXY,
+        CONNECTIONS, (Times(1.7, "one-worker"), BEHIND_NOBODY), min_seconds=2, max_rounds=3),
+
+    Row("sni-bulk", "Bulk, passed through by name", by_name.served("streams", bulk=1),
+        by_name.CONTENDERS, BYTES, (Times(3, "nginx"), Times(3, "sniproxy"), BEHIND_NOBODY)),
+    Row("sni-churn", "New connections, passed through by name", by_name.served("churn", count=6),
+        by_name.CONTENDERS, CONNECTIONS),
+    Row("sni-names", "New connections by name, 10,000 names against 2",
+        by_name.served("churn", count=6), by_name.MANY_AND_FEW, CONNECTIONS,
+        (Times(LEVEL, "two-names"),), figure="per_cpu"),
 
     Row("udp-1200", "UDP, 4 clients with 24 x 1,200 B in flight",
         datagrams(**FOUR_FLOWS, size=1200), UDP_RELAYS, TRIPS, **TWICE_PER_CPU),

@@ -16,6 +16,7 @@ struct streams {
     uint64_t size;
     size_t unsettled; /* links with bytes under way */
     uint64_t round_trips, bulk_bytes;
+    struct hello hello;
     float *timings; /* of the first MAX_TIMINGS round trips */
 };
 
@@ -92,14 +93,15 @@ static void server_ready(void *owner, uint32_t events)
     }
 }
 
-/* Passes one byte through before returning. Links open one at a time, which tells what is accepted
- * belongs to which client, and spares a contender with a short backlog. */
+/* Passes the hello, or one byte, through before returning. Links open one at a time, which tells
+ * what is accepted belongs to which client, and spares a contender with a short backlog. */
 static void open_link(struct streams *streams, struct link *link)
 {
     int client = net_connect(&streams->relay, SOCK_STREAM);
-    char byte = 0;
+    struct hello first = streams->hello;
+    ssize_t size = first.size ? first.size : 1;
     net_await(client, POLLOUT, "no connection");
-    must(write(client, &byte, 1), "connect");
+    must(write(client, first.bytes, size), "connect");
     *link = (struct link){.streams = streams, .client.watch = {client, 0, client_ready, link}};
 
     int sink = client;
@@ -110,7 +112,7 @@ static void open_link(struct streams *streams, struct link *link)
         end_send(streams->load, &link->server);
     }
     net_await(sink, POLLIN, "the first byte never arrived");
-    if (read(sink, &byte, 1) != 1)
+    if (read(sink, first.bytes, size) != size)
         fail("a connection was closed before its first byte");
 }
 
@@ -136,6 +138,7 @@ static struct streams streams_make(struct load *load)
         .relay = net_address(load, "relay"),
         .listener = backend.length ? net_listen(&backend, SOCK_STREAM) : -1,
         .size = option_number(load, "size"),
+        .hello = net_hello(load),
         .timings = allocate(MAX_TIMINGS, sizeof(float)),
     };
 }

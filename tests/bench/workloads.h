@@ -15,7 +15,7 @@ void streams_run(struct load *load);
 void idle_run(struct load *load);
 
 /* `count` clients at a time connect, send `size` bytes, and read as many and then EOF. Without
- * `backend` the contender answers. Work is connections. */
+ * `backend` the contender answers. With `hello`, that is what they send. Work is connections. */
 void churn_run(struct load *load);
 
 /* `count` clients at a time make a full TLS 1.3 handshake. Work is those that reach `backend`. */

@@ -145,15 +145,25 @@ def paced(clients, rate):
     return measure
 
 
-def handshakes(key_bits, clients):
-    """Two workers, which share both cores with a load that sleeps when it can."""
+def handshakes(key_bits, clients, workers=2):
+    """The workers share both cores with a load that sleeps when it can."""
     def measure(stage, contender, seconds):
         cores = {stage.relay_core, stage.load_core}
         job = Job(Address(LOOPBACK, RELAY_PORT, stage.certificate(key_bits)),
-                  Address(LOOPBACK, BACKEND_PORT), workers=len(cores))
+                  Address(LOOPBACK, BACKEND_PORT), workers=workers)
         options = {"count": clients, "sleep": 1}
         with running(stage, contender, [job], "handshakes", options, cores) as (pids, load):
             return timed_burst(pids, load, seconds, cores)
+    return measure
+
+
+def unpinned(route, workload, **options):
+    """Likewise, with as many threads as the contender starts by default."""
+    def measure(stage, contender, seconds):
+        cores = {stage.relay_core, stage.load_core}
+        jobs = [dataclasses.replace(job, workers=None) for job in route(stage)]
+        with running(stage, contender, jobs, workload, {**options, "sleep": 1}, cores) as started:
+            return timed_burst(*started, seconds, cores)
     return measure
 
 

@@ -2,12 +2,13 @@
 
 import resource
 import signal
+import socket
 import threading
 
 from support import build, datagrams, flow, net, network
 from support.case import Case
 from support.serving import Configured, first_line, named, rule, stats_report
-from support.waiting import Background, wait_until
+from support.waiting import PATIENCE, Background, wait_until
 
 
 def limit_descriptors(count):
@@ -159,6 +160,15 @@ class MovingPort(Case):
         self.assert_echoes(first)
         server.reload(["-l :7000 echo"])
         self.assert_echoes(waiting)
+
+    def test_nor_one_whose_handshake_is_under_way(self):
+        server = Configured(self, ["-l :7000 echo"])
+        client = self.closing(socket.socket())
+        client.settimeout(PATIENCE)
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)  # holds its last ACK back
+        client.connect((net.LOOPBACK, 7000))
+        server.reload([rule(7000, "echo")])
+        self.assert_echoes(client)
 
     def test_reload_that_fails_later_has_taken_no_client(self):
         self.serve(address=7001)

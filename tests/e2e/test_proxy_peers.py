@@ -3,11 +3,13 @@
 import shlex
 
 from support import net, peers, proxies, tls
-from support.build import AERELAY, need, need_linux, need_program, run_tool
+from support.build import AERELAY, need, need_linux, need_program, need_tls, run_tool
 from support.case import Case
 from support.data import MIB, payload
 from support.proxies import PASSWORD_VARIABLE
 from support.tls import TlsCase
+from support.serving import Configured
+from support.tls import server_options, trust
 
 DATA = payload(MIB)
 
@@ -104,6 +106,22 @@ class ProxyCommand(Case):
 
     def test_direct(self):
         self.assert_ssh_works()
+
+    def share_a_port(self, *more_rules):
+        """Puts sshd behind a port that has other rules too."""
+        sshd, self.port = f"{net.LOOPBACK}:{self.port}", self.free_port()
+        Configured(self, [f"-l {scheme}://{net.LOOPBACK}:{self.port} {words} relay {sshd}"
+                          for scheme, words in [("tcp", "--sni web.test"), *more_rules]])
+
+    def test_as_the_default_of_a_shared_port(self):
+        self.share_a_port(("tcp", ""))
+        self.assert_ssh_works()
+
+    def test_inside_tls_by_name(self):
+        need_tls()
+        credentials = shlex.join(map(str, server_options()))
+        self.share_a_port(("tls", f"--sni server.test {credentials}"))
+        self.assert_ssh_works("--tls", "--server-name", "server.test", *trust())
 
     def test_through_socks(self):
         self.assert_ssh_works(*proxies.microsocks(self))
