@@ -154,6 +154,8 @@ static void tune(const struct listener *listener, const struct net_options *opti
 
         if (listener->address.kind == ADDRESS_DESCRIPTOR && address_is_datagram(&listener->address))
             keep_larger_queues(fd, family, &wanted);
+        if (listener->has_hop_limits)
+            sockets_lift_hop_limits(fd, options);
         sockets_prepare(fd, family, address_socket_type(&listener->address), &wanted);
         if (is_tcp(listener))
             sockets_tune_tcp(fd, options);
@@ -231,6 +233,7 @@ bool listener_update(struct listener *listener, const struct net_options *option
                      struct fault *fault)
 {
     tune(listener, options);
+    listener->has_hop_limits = options->ttl != UNSET || options->min_ttl > 0;
     if (listener->is_deferred && !start_deferred(listener))
         return FAIL_ERRNO(fault, STATUS_REFUSED, errno, "can't listen on %s",
                           address_name(&listener->address).text);

@@ -14,6 +14,7 @@ struct listener {
     int fds[IP_LIST_MAX];
     size_t count;
     bool is_loopback;
+    bool has_hop_limits;
     bool is_deferred; /* bound, but not listening before listener_update */
     bool owns_file;
     dev_t device;

@@ -10,6 +10,13 @@
 #define TCP_KEEPIDLE TCP_KEEPALIVE
 #endif
 
+/* Only Linux has a word for "as the system says". */
+#ifdef __linux__
+enum { DEFAULT_TTL = -1 };
+#else
+enum { DEFAULT_TTL = 64 };
+#endif
+
 /* Datagrams that don't fit a socket's queue are lost, so ask for much; the system grants less. */
 enum { DATAGRAM_QUEUE = 4 * 1024 * 1024, DATAGRAM_QUEUE_MIN = 256 * 1024 };
 
@@ -50,8 +57,6 @@ static bool set_min_ttl(int fd, int family, int64_t ttl)
 {
     bool is_set = false;
 
-    if (ttl <= 0 || family == AF_UNIX)
-        return true;
     errno = ENOPROTOOPT;
 #ifdef IP_MINTTL
     is_set = fd_set_option(fd, IPPROTO_IP, IP_MINTTL, (int)ttl) && family == AF_INET;
@@ -61,6 +66,16 @@ static bool set_min_ttl(int fd, int family, int64_t ttl)
         is_set = fd_set_option(fd, IPPROTO_IPV6, IPV6_MINHOPCOUNT, (int)ttl);
 #endif
     return is_set;
+}
+
+void sockets_lift_hop_limits(int fd, const struct net_options *options)
+{
+    if (options->ttl == UNSET) {
+        fd_set_option(fd, IPPROTO_IP, IP_TTL, DEFAULT_TTL);
+        fd_set_option(fd, IPPROTO_IPV6, IPV6_UNICAST_HOPS, -1);
+    }
+    if (options->min_ttl <= 0)
+        set_min_ttl(fd, AF_INET6, 0);
 }
 
 bool sockets_may_debug(void)
@@ -80,7 +95,8 @@ bool sockets_prepare(int fd, int family, int type, const struct net_options *opt
     return set_queue(fd, type, SO_RCVBUF, options->receive_buffer) &&
            set_queue(fd, type, SO_SNDBUF, options->send_buffer) &&
            set_tos(fd, family, options->tos) && set_ttl(fd, family, type, options->ttl) &&
-           set_min_ttl(fd, family, options->min_ttl) &&
+           (options->min_ttl <= 0 || family == AF_UNIX ||
+            set_min_ttl(fd, family, options->min_ttl)) &&
            (!options->broadcast || fd_set_option(fd, SOL_SOCKET, SO_BROADCAST, 1));
 }
 

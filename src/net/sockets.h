@@ -29,6 +29,9 @@ struct net_options {
 /* Sets what must precede bind and connect. False with errno set if the user's choice is refused. */
 bool sockets_prepare(int fd, int family, int type, const struct net_options *options);
 
+/* For a socket that had -M or -m: takes back whichever the options lack. */
+void sockets_lift_hop_limits(int fd, const struct net_options *options);
+
 /* Whether this process may set SO_DEBUG, which on Linux takes a privilege. Sets errno if not. */
 bool sockets_may_debug(void);
 

@@ -11,6 +11,7 @@ from support.data import MIB, payload
 from support.flow import send_until_stalled
 from support.network import private_loopback
 from support.process import PIPE
+from support.serving import Configured, rule
 from support.tls import TlsCase
 from support.waiting import PATIENCE, Background
 
@@ -176,6 +177,14 @@ class HopLimits(Passing):
             target = f"{host}:{self.start('-m', 200, '-l', f'{host}:0', 'echo').port}"
             self.assert_fails(self.aerelay("-M199", "-w", "100ms", target), 4)
             self.assertEqual(self.aerelay("-NM200", target, stdin=b"ping").out, b"ping")
+
+    def test_reload_takes_them_back(self):
+        need_linux()
+        port = self.free_port()
+        server = Configured(self, [rule(port, "-M 7 -m 200 echo")])
+        server.reload([rule(port, "echo")])
+        server.process.wait_err("reloaded")
+        self.assertEqual(self.aerelay("-Nm8", net.LOOPBACK, port, stdin=b"ping").out, b"ping")
 
     def test_bad_values(self):
         for option, word in ("-M 0", "0"), ("-M 256", "256"), ("-m 256", "256"), ("-um 9", "TCP"):

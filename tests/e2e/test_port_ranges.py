@@ -162,6 +162,14 @@ class OverTls(Ranges, TlsCase):
         second = self.connect_tls(ports[1], context, first.state.session)
         self.assertTrue(second.state.session_reused)
 
+    def test_one_port_may_be_shared_with_a_rule_for_a_name(self):
+        first = self.free_port(2)
+        Configured(self, [rule(span(first, 2), "--tls", *server_options(), "exec -- echo any"),
+                          rule(first + 1, "--tls --sni localhost", *server_options(),
+                               "exec -- echo named")]).process.wait_err("Listening", 2)
+        self.assertEqual([net.read_through(self.connect_tls(port)) for port in (first, first + 1)],
+                         [b"any\n", b"named\n"])
+
     def test_throwaway_pin_is_printed_once(self):
         process, _ = self.start_range(3, "--tls", "echo")
         process.stop()
@@ -183,6 +191,7 @@ class Usage(Case):
                             ("-l 1-2 --psk key relay tunnel://:7000", "can't share"),
                             ("-l 1-2 -x gw.test:1-2 relay db.test:1", "only for"),
                             ("-p 1-2 db.test 1", "only for"),
+                            ("--metrics 1-2 -l 3 echo", "only for"),
                             ("a.test:1 relay db.test:1-2", "only for")):
             with self.subTest(line):
                 self.assert_fails(self.aerelay("--dry-run", "-n", *line.split()), 2, words)
