@@ -24,6 +24,7 @@ class Address(NamedTuple):
     host: str  # a Unix socket's path if there is no port
     port: int = None
     pem: object = None  # under TLS: the server's certificate and key, which the client trusts
+    udp: bool = False  # in a job whose other address is a stream
 
     def __str__(self):
         return f"{self.host}:{self.port}" if self.port else self.host
@@ -51,7 +52,7 @@ class Contender(NamedTuple):
 
 
 def aerelay_address(address):
-    return f"tls://{address}" if address.pem else address
+    return f"tls://{address}" if address.pem else f"udp://{address}" if address.udp else address
 
 
 def aerelay(stage, job, options=(), workers=None):
@@ -123,6 +124,12 @@ def ncat(stage, job):
     program, *arguments = ("ncat", *job.target[:2]) if job.target else job.command or ("cat",)
     command = " ".join(str(word) for word in (shutil.which(program), *arguments))
     return ["ncat", "--max-conns", MANY, "-k", "-l", *job.listen[:2], "--exec", command]
+
+
+def udptunnel(stage, job):
+    if job.listen.udp:
+        return ["udptunnel", "-c", "{}/{}".format(*job.target), "{}/{}".format(*job.listen)]
+    return ["udptunnel", "-s", job.listen.port, "{}/{}".format(*job.target)]
 
 
 def haproxy(stage, job, tuning="", options=()):
@@ -245,6 +252,7 @@ NGINX = default_and_tuned("nginx", "nginx", nginx)
 STUNNEL = default_and_tuned("stunnel", STUNNEL_PROGRAM, stunnel)
 NC = enter("nc", DEFAULT, "nc", nc)
 NCAT = enter("ncat", DEFAULT, "ncat", ncat)
+UDPTUNNEL = enter("udptunnel", DEFAULT, "udptunnel", udptunnel)
 HAPROXY = enter("haproxy", DEFAULT, "haproxy", haproxy)
 HAPROXY_BUFFERS = enter("haproxy-buffers", TUNED, "haproxy", haproxy,
                         tuning=f"tune.bufsize {BIG_BUFFER}", options=FEWER_PACKETS)

@@ -19,7 +19,7 @@ struct datagrams {
     struct watch backend;
     struct flow *flows;
     size_t count, active, window, size;
-    bool segment;
+    bool segment, one_way;
     size_t next; /* the flow whose turn it is, when only some are active */
     uint64_t in_flight, answered;
 };
@@ -75,13 +75,18 @@ static void send_batch(const struct datagrams *all, int fd, struct sockaddr_in *
         must(-1, "sendmmsg");
 }
 
+static void count_answers(struct flow *flow, size_t count);
+
 static void backend_ready(void *owner, uint32_t events)
 {
     (void)events;
     struct datagrams *all = owner;
     struct sockaddr_in senders[BATCH];
     size_t count = receive_batch(all, all->backend.fd, senders, BATCH);
-    send_batch(all, all->backend.fd, senders, count);
+    if (all->one_way)
+        count_answers(all->flows, count);
+    else
+        send_batch(all, all->backend.fd, senders, count);
 }
 
 static void ask(struct flow *flow, size_t count)
@@ -97,12 +102,9 @@ static struct flow *next_flow(struct datagrams *all)
     return &all->flows[all->next];
 }
 
-static void flow_ready(void *owner, uint32_t events)
+static void count_answers(struct flow *flow, size_t count)
 {
-    (void)events;
-    struct flow *flow = owner;
     struct datagrams *all = flow->all;
-    size_t count = receive_batch(all, flow->watch.fd, NULL, all->window);
     if (count > flow->in_flight) /* late, and already counted as lost */
         count = flow->in_flight;
     flow->in_flight -= count;
@@ -110,6 +112,13 @@ static void flow_ready(void *owner, uint32_t events)
     all->answered += count;
     if (!load_time_is_up(all->load))
         ask(all->active < all->count ? next_flow(all) : flow, count);
+}
+
+static void flow_ready(void *owner, uint32_t events)
+{
+    (void)events;
+    struct flow *flow = owner;
+    count_answers(flow, receive_batch(flow->all, flow->watch.fd, NULL, flow->all->window));
 }
 
 static void configure(const struct datagrams *all, struct watch *watch)
@@ -129,8 +138,9 @@ static void open_flow(struct datagrams *all, struct flow *flow, const struct add
     for (int try = 0; try < OPEN_TRIES; try++) {
         send_batch(all, flow->watch.fd, NULL, 1);
         while (poll(sockets, 2, 10) > 0) {
-            backend_ready(all, EPOLLIN);
-            if (receive_batch(all, flow->watch.fd, NULL, 1))
+            if (!all->one_way)
+                backend_ready(all, EPOLLIN);
+            if (receive_batch(all, all->one_way ? all->backend.fd : flow->watch.fd, NULL, 1))
                 return;
         }
     }
@@ -164,9 +174,12 @@ void datagrams_run(struct load *load)
         .window = option_number(load, "window"),
         .size = option_number(load, "size"),
         .segment = option_number(load, "segment"),
+        .one_way = option_number(load, "one_way"),
     };
     if (!all.count || all.size > MAX_SIZE || all.window > BATCH)
         fail("need flows, a size up to %d and a window up to %d", MAX_SIZE, BATCH);
+    if (all.one_way && all.count > 1)
+        fail("only a single flow can go one way");
     configure(&all, &all.backend);
     all.flows = allocate(all.count, sizeof *all.flows);
     for (size_t i = 0; i < all.count; i++)

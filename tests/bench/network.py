@@ -96,7 +96,8 @@ def veth_pair():
 def await_listener(process, address):
     """Watches rather than connects, because some contenders serve only their first client.
     Part of a word is enough: HAProxy binds a Unix socket under a longer name and renames it."""
-    while str(address) not in subprocess.check_output(["ss", "-Hlntux"], text=True):
+    names = str(address), f"0.0.0.0:{address.port} "
+    while not any(map(subprocess.check_output(["ss", "-Hlntux"], text=True).count, names)):
         if process.has_exited():
             raise Failure(f"did not start: {process.last_error()}")
         time.sleep(0.002)

@@ -9,15 +9,15 @@ import scraper
 import services
 from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_WORKER, BARE_RELAY,
                         CURL, DEFAULT, HAPROXY, HAPROXY_BUFFERS, HAPROXY_SPLICE, MYSQLADMIN, NC,
-                        NC_CHECK, NCAT, NGINX, PG_ISREADY, REDIS_CLI, SOCAT, STUNNEL)
+                        NCAT, NC_CHECK, NGINX, PG_ISREADY, REDIS_CLI, SOCAT, STUNNEL, UDPTUNNEL)
 from contenders import AERELAY_METRICS, AERELAY_NO_METRICS
 from figures import BYTES
 from standings import ANY_PEER, LEVEL, AtMost, Times
-from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay,
-                       served, service, tunnel, unix_relay, unpinned, with_x25519)
+from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay, served,
+                       service, tunnel, udp_over_tcp, unix_relay, unpinned, with_x25519)
 
 KIB, MIB, GIB = 1024, 1024**2, 1024**3
-TRIPS, CONNECTIONS = "trips", "conns"
+TRIPS, CONNECTIONS, DATAGRAMS = "trips", "conns", "datagrams"
 BEHIND_NOBODY = Times(LEVEL, ANY_PEER)
 
 
@@ -157,6 +157,10 @@ ROWS = [
         datagrams(**FOUR_FLOWS, size=64), UDP_RELAYS, TRIPS, figure="per_cpu"),
     Row("udp-flows", "UDP, 1,000 flows of 64 B, 64 at a time",
         datagrams(flows=1000, active=64, window=1, size=64), UDP_RELAYS, TRIPS, figure="per_cpu"),
+    # udptunnel has one client, and sends replies to a fixed port, so these go one way.
+    *(Row(f"udp-over-tcp-{size}", f"Datagrams of {size:,} B through both ends of a TCP tunnel",
+          datagrams(udp_over_tcp, flows=1, active=1, window=48, size=size, one_way=1),
+          AERELAY + UDPTUNNEL, DATAGRAMS, **TWICE_PER_CPU) for size in (1200, 64)),
 
     Row("check-one", "-z of one open port", checks.single_port, AERELAY_CHECK + NC_CHECK,
         targets=(Times(1 / 1.4, "nc"),), figure="time"),

@@ -22,7 +22,8 @@ void churn_run(struct load *load);
 void handshakes_run(struct load *load);
 
 /* `flows` UDP clients, `active` at a time, each with `window` datagrams of `size` bytes in flight;
- * with `segment`, a run of them is sent by one UDP_SEGMENT message. Work is round trips. */
+ * with `segment`, a run of them is sent by one UDP_SEGMENT message. Work is round trips;
+ * with `one_way`, it is the datagrams that reach the back end. */
 void datagrams_run(struct load *load);
 
 /* The other side of one transfer of `size` bytes by a client that connects to `backend`, which is

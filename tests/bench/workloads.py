@@ -35,6 +35,13 @@ def udp_relay(stage):
     return relay(stage, udp=True)
 
 
+def udp_over_tcp(stage):
+    plain, = relay(stage)
+    middle = Address(LOOPBACK, TUNNEL_PORT)
+    return [Job(plain.listen._replace(udp=True), middle),
+            Job(middle, plain.target._replace(udp=True))]
+
+
 def unix_relay(stage):
     path = stage.scratch / "relay.sock"
     path.unlink(missing_ok=True)
@@ -59,7 +66,7 @@ def running(stage, contender, jobs, workload, options, cores=None):
     with contextlib.ExitStack() as stack:
         servers = []
         with stage.network.at_relay():
-            for job in jobs:
+            for job in reversed(jobs):  # some dial their target as they start
                 command = contender.command(stage, job)
                 servers.append(stack.enter_context(Process(command, cores or {stage.relay_core})))
                 await_listener(servers[-1], job.listen)
@@ -123,9 +130,9 @@ def with_x25519(workload):
     return measure
 
 
-def datagrams(**options):
+def datagrams(route=udp_relay, **options):
     def measure(stage, contender, seconds):
-        sample = served(udp_relay, "datagrams", **options)(stage, contender, seconds)
+        sample = served(route, "datagrams", **options)(stage, contender, seconds)
         loss = sample["lost"] / (sample["lost"] + sample["work"])
         if loss > MAX_DATAGRAM_LOSS:
             raise Failure(f"lost {loss:.1%} of the datagrams")
