@@ -10,7 +10,7 @@ _aerelay_options='--listen --check --config --udp --unix --tls --ipv4 --ipv6 --n
     --telnet --pass-fd --random --ttl --min-ttl --socket-debug
     --ca --server-name --pin --insecure --client-cert --client-key --alpn --cert --key
     --client-ca --psk --tls-bare-eof --proxy --proxy-type --proxy-user --max-conns --allow
-    --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast
+    --deny --rate --balance --send-proxy --accept-proxy --unix-mode --broadcast --interface
     --recv-buffer --send-buffer --tos --verbose --quiet --json --stats --progress
     --hexdump --textdump --pcap --timestamps --metrics
     --sni --unix-owner

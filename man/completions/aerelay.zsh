@@ -85,6 +85,7 @@ _arguments -s \
   --unix-mode='[permissions of a listening socket'\''s file]:octal: ' \
   --unix-owner='[owner of a listening socket'\''s file]:user:_users' \
   {-b,--broadcast}'[allow sending to a broadcast address]' \
+  --interface='[where to join a group, or send to many]:interface:_net_interfaces' \
   {-I+,--recv-buffer=}'[the kernel'\''s receive buffer]:size: ' \
   {-O+,--send-buffer=}'[the kernel'\''s send buffer]:size: ' \
   {-T+,--tos=}'[type of service, such as lowdelay or af11]:tos: ' \

@@ -225,6 +225,7 @@ static bool parse_prefixed(struct address *address, const struct transport *tran
     else if (transport->open != NULL && !has_scheme && address_is_datagram(address))
         address->protocol = PROTOCOL_STREAM;
     address->kind = transport->kind;
+    address->has_scheme = has_scheme;
     return transport->parse(address, word + strlen(transport->prefix), fault);
 }
 

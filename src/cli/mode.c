@@ -168,6 +168,7 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
     options->needs_destination = options->send_proxy != PROXY_NO_HEADER || mode_has_tunnel(rule);
     if (mode_has_tunnel(rule))
         give_to_tunnel(mode, rule);
+    options->net.hears_everyone = options->keep_open && mode == MODE_CONNECT;
     /* As in nc, these are accepted where they have no effect. */
     options->keep_open &= mode == MODE_LISTEN;
     if (mode_serves(mode) || mode_dials_out(mode))

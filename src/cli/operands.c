@@ -236,7 +236,7 @@ static bool parse_relay(struct rule *rule, const struct settings *settings, stru
         return FAIL_USAGE(fault, "relay takes %d targets at most", RULE_TARGETS_MAX);
     if (!parse_targets(rule, MODE_RELAY, words, syntax, fault))
         return false;
-    if (rule->left.address.kind == ADDRESS_DESCRIPTOR &&
+    if (rule->left.address.kind == ADDRESS_DESCRIPTOR && !rule->left.address.has_scheme &&
         rule->left.address.protocol == PROTOCOL_STREAM &&
         address_is_datagram(&rule->targets[0].address))
         rule->left.address.protocol = PROTOCOL_DATAGRAM;

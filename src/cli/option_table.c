@@ -108,6 +108,7 @@ const struct option_spec option_specs[] = {
     {"unix-mode", 0, "OCTAL", VALUE_MODE, AT(rule.net.unix_mode), 0, 0777, IN_LISTEN | IN_SERVING | NEEDS_SOCKET_FILE, "permissions of a listening socket's file"},
     {"unix-owner", 0, WORD("USER[:GROUP]", rule.net.owner.name), IN_LISTEN | IN_SERVING | NEEDS_SOCKET_FILE, "its owner (that of --user)"},
     {"broadcast", 'b', FLAG(rule.net.broadcast), IN_ALL, "allow sending to a broadcast address"},
+    {"interface", 0, WORD("NAME", rule.net.interface), IN_ALL | NEEDS_DATAGRAMS, "where to join a group, or send to many"},
     {"recv-buffer", 'I', BUFFER(rule.net.receive_buffer), IN_ALL, "the kernel's receive buffer"},
     {"send-buffer", 'O', BUFFER(rule.net.send_buffer), IN_ALL, "the kernel's send buffer"},
     {"tos", 'T', "TOS", VALUE_TOS, AT(rule.net.tos), 0, UINT8_MAX, IN_ALL, "type of service, such as lowdelay or af11"},

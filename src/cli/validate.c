@@ -1,5 +1,7 @@
 #include "cli/validate.h"
 
+#include "net/multicast.h"
+
 struct pair {
     const char *first;
     const char *second;
@@ -206,6 +208,25 @@ static bool validate_passing(const struct scan *scan, const struct rule *rule, s
                       address_name(address).text);
 }
 
+/* A name may stand for a group. */
+static bool may_be_group(const struct address *address)
+{
+    union ip ip;
+
+    return address_is_datagram(address) && address->kind == ADDRESS_HOST &&
+           address->host[0] != '\0' && (!ip_parse(&ip, address->host) || multicast_is_group(&ip));
+}
+
+static bool validate_interface(const struct rule *rule, struct fault *fault)
+{
+    bool has_use = may_be_group(&rule->left.address);
+
+    for (size_t i = 0; i < rule->target_count; i++)
+        has_use |= may_be_group(&rule->targets[i].address) || rule->options.net.broadcast;
+    return rule->options.net.interface == NULL || has_use ||
+           FAIL_USAGE(fault, "--interface needs a multicast group, or a broadcast with -b");
+}
+
 bool validate_rule(const struct scan *scan, const struct rule *rule, struct fault *fault)
 {
     const unsigned traits = traits_of(rule, scan->mode);
@@ -230,8 +251,9 @@ bool validate_rule(const struct scan *scan, const struct rule *rule, struct faul
     if (rule->options.hold > rule_connect_timeout(rule, FOREVER) ||
         (rule->options.wait != UNSET && rule->options.hold >= rule->options.wait))
         return FAIL_USAGE(fault, "--hold is longer than the check may last");
-    return validate_psk(scan, rule, fault) && validate_passing(scan, rule, fault) &&
-           validate_urls(rule, fault) && validate_ranges(rule, scan->mode, fault) &&
+    return validate_psk(scan, rule, fault) && validate_interface(rule, fault) &&
+           validate_passing(scan, rule, fault) && validate_urls(rule, fault) &&
+           validate_ranges(rule, scan->mode, fault) &&
            validate_retries(rule, scan->mode, traits, fault) &&
            validate_proxy_user(rule->options.proxy.user, fault);
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "connection/routes.h"
+#include "net/multicast.h"
 
 static bool hosts_overlap(const struct ip_list *a, const struct ip_list *b)
 {
@@ -73,6 +74,13 @@ static int compare_hosts(const union ip *a, const union ip *b)
            (a->v6.sin6_scope_id < b->v6.sin6_scope_id);
 }
 
+/* For two rules that both listen on this host. */
+static int compare_interfaces(const union ip *host, const struct rule *a, const struct rule *b)
+{
+    return multicast_is_group(host) ? multicast_compare_interfaces(&a->options.net, &b->options.net)
+                                    : 0;
+}
+
 /* One socket that a rule would make. */
 struct binding {
     struct rule *rule;
@@ -87,13 +95,16 @@ static int compare_bindings(const void *first, const void *second)
 
     if (order == 0)
         order = compare_hosts(&a->host, &b->host);
+    if (order == 0)
+        order = compare_interfaces(&a->host, a->rule, b->rule);
     return order != 0 ? order : (a->rule->line > b->rule->line) - (a->rule->line < b->rule->line);
 }
 
 /* For neighbours in the sorted list. Port 0 is another port each time. */
 static bool collide(const struct binding *a, const struct binding *b)
 {
-    if (conflicts_compare(&a->rule->left.address, &b->rule->left.address) != 0)
+    if (conflicts_compare(&a->rule->left.address, &b->rule->left.address) != 0 ||
+        compare_interfaces(&a->host, a->rule, b->rule) != 0)
         return false;
     return !ip_is_set(&a->host) ||
            (a->rule->left.address.port != 0 && a->host.any.sa_family == b->host.any.sa_family &&
@@ -183,7 +194,8 @@ bool conflicts_same_listener(const struct rule *a, const struct rule *b)
         address_is_datagram(&a->left.address) != address_is_datagram(&b->left.address))
         return false;
     for (size_t i = 0; i < a->hosts.count; i++) {
-        if (!ip_same_host(&a->hosts.items[i], &b->hosts.items[i]))
+        if (!ip_same_host(&a->hosts.items[i], &b->hosts.items[i]) ||
+            compare_interfaces(&a->hosts.items[i], a, b) != 0)
             return false;
     }
     return true;

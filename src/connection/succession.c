@@ -1,5 +1,7 @@
 #include "connection/succession.h"
 
+#include "net/multicast.h"
+
 static bool same_word(const char *a, const char *b)
 {
     return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
@@ -14,7 +16,8 @@ static bool same_address(const struct address *a, const struct address *b)
 static bool same_socket_options(const struct net_options *a, const struct net_options *b)
 {
     return a->family == b->family && a->broadcast == b->broadcast && a->tos == b->tos &&
-           same_word(a->source, b->source);
+           a->ttl == b->ttl && same_word(a->source, b->source) &&
+           multicast_compare_interfaces(a, b) == 0;
 }
 
 static bool same_way(const struct rule_options *a, const struct rule_options *b)

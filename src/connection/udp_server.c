@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "connection/flow.h"
+#include "net/multicast.h"
 #include "report/access_log.h"
 
 #define DEFAULT_IDLE_TIMEOUT MINUTE
@@ -18,6 +19,7 @@ struct udp_server {
     const struct listener *listener;
     struct rule *rule;
     struct timer expiry;
+    union ip own_source; /* for multicast_is_own */
     bool is_draining;
 };
 
@@ -72,21 +74,31 @@ static void expire(struct timer *timer)
                                                 server->is_draining ? "shutdown" : "idle timeout"));
 }
 
-/* They are no traffic, and so are neither dumped nor counted in bytes. */
-static void remove_denied(struct udp_server *server, struct datagram_arrival *arrival)
+static bool permits(struct udp_server *server, const union ip *peer)
 {
+    if (access_permits(&server->rule->options.access, peer))
+        return true;
+    flow_hub_count(&server->hub, COUNTER_DENIED, 1);
+    access_log_denied(log_of(server), &server->hub.stats->errors,
+                      (struct log_subject){0, server->hub.stats->name.text, *peer});
+    return false;
+}
+
+/* Datagrams that are denied, or that a relay has sent itself, are no traffic: they are neither
+ * dumped nor counted in bytes. */
+static void remove_unwanted(struct udp_server *server, struct datagram_arrival *arrival)
+{
+    const bool relays = !server->rule->targets[0].transport->reflects;
+
     for (struct datagram **link = &arrival->first; *link != NULL;) {
         const union ip *peer = &(*link)->route->peer.ip;
 
-        if (access_permits(&server->rule->options.access, peer)) {
+        if (!(relays && multicast_is_own(peer, &server->own_source)) && permits(server, peer)) {
             link = &(*link)->next;
-            continue;
+        } else {
+            arrival->bytes -= (*link)->size;
+            *link = (*link)->next;
         }
-        flow_hub_count(&server->hub, COUNTER_DENIED, 1);
-        access_log_denied(log_of(server), &server->hub.stats->errors,
-                          (struct log_subject){0, server->hub.stats->name.text, *peer});
-        arrival->bytes -= (*link)->size;
-        *link = (*link)->next;
     }
 }
 
@@ -218,7 +230,7 @@ static void on_datagrams(aeEventLoop *ae, int fd, void *data, int mask)
         socket++;
     struct datagram_arrival arrival =
         datagram_receive(&hub->worker->loop, &hub->sockets[socket], SIZE_MAX);
-    remove_denied(server, &arrival);
+    remove_unwanted(server, &arrival);
     flow_hub_count(hub, COUNTER_BYTES_IN, arrival.bytes);
     flow_hub_count(hub, COUNTER_DROPPED, arrival.dropped);
     if (server->rule->targets[0].transport->reflects)

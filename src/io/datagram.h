@@ -20,7 +20,7 @@ struct datagram_route {
 
 struct datagram {
     struct datagram *next;
-    const struct datagram_route *route; /* to send: NULL on a connected socket */
+    const struct datagram_route *route; /* to send: NULL on a socket that has a destination */
     const char *data;
     size_t size;
 };
@@ -30,7 +30,8 @@ struct datagram_socket {
     bool is_unix;
     bool sends_runs; /* the kernel cuts a run of datagrams out of one message */
     bool queues_errors;
-    uint32_t overflows; /* the kernel's count, as last seen */
+    union ip destination; /* set if it has one without being connected to it */
+    uint32_t overflows;   /* the kernel's count, as last seen */
 };
 
 struct datagram_arrival {

@@ -7,6 +7,7 @@ enum { SEGMENTS_MAX = 64, VECTORS_MAX = 512 };
 
 /* The messages of one system call. Each is a datagram, or a run of them for the kernel to cut. */
 struct send_batch {
+    struct socket_address destination; /* of size 0 unless the socket needs it */
     unsigned count;
     size_t vectors_used;
     struct datagram *starts[DATAGRAM_BATCH + 1]; /* of each message, and of what follows */
@@ -69,6 +70,10 @@ static struct datagram *add_message(struct send_batch *send_batch, struct datagr
 
     *message = (struct msghdr){.msg_iov = &send_batch->vectors[send_batch->vectors_used],
                                .msg_control = &send_batch->controls[send_batch->count]};
+    if (send_batch->destination.size > 0) {
+        message->msg_name = &send_batch->destination.ip;
+        message->msg_namelen = send_batch->destination.size;
+    }
     add_vector(send_batch, message, first);
     for (size_t count = 1; count < run_max && extends_run(first, last, bytes); count++) {
         last = last->next;
@@ -113,6 +118,9 @@ struct datagram_outcome datagram_send(const struct datagram_socket *socket, stru
     struct datagram *retried = NULL;
     struct send_batch send_batch;
 
+    send_batch.destination.size = 0;
+    if (ip_is_set(&socket->destination))
+        send_batch.destination = socket_address_from_ip(&socket->destination);
     while (outcome.rest != NULL) {
         if (socket->is_unix || outcome.rest->route != NULL)
             retried = outcome.rest;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/datagram_queue.h"
+#include "net/multicast.h"
 #include "net/unix_path.h"
 #include "util/fd.h"
 
@@ -21,12 +22,19 @@ struct spare_addresses {
     size_t own_bytes;
 };
 
-static struct datagram_socket prepare(int fd, bool coalesce)
+static void adopt_socket(struct datagram_link *link, int fd, const struct dial_request *request,
+                         const union ip *to)
 {
-    struct datagram_socket socket = datagram_prepare(fd, coalesce);
-
-    datagram_ask_for_errors(&socket);
-    return socket;
+    link->socket = datagram_prepare(fd, link->coalesces);
+    if (!request->is_passed_on)
+        datagram_ask_for_errors(&link->socket);
+    if (!dial_hears_everyone(request, to))
+        return;
+    const union ip own = ip_of_socket(fd);
+    link->socket.destination = *to;
+    link->group_port = multicast_reaches_many(to, request->options) ? ip_port(&own) : 0;
+    if (link->group_port != 0)
+        multicast_add_sender(link->group_port);
 }
 
 static void drop_spares(struct datagram_link *link)
@@ -39,6 +47,9 @@ static void drop_spares(struct datagram_link *link)
 
 static void close_socket(struct datagram_link *link)
 {
+    if (link->group_port != 0)
+        multicast_remove_sender(link->group_port);
+    link->group_port = 0;
     loop_unwatch(link->loop, link->socket.fd);
     fd_close(&link->socket.fd);
 }
@@ -82,7 +93,7 @@ static bool try_next_address(struct datagram_link *link)
         fd_close(&link->socket.fd);
         return false;
     }
-    link->socket = prepare(link->socket.fd, link->coalesces);
+    adopt_socket(link, link->socket.fd, &spares->request, ip);
     spares->keep_until = clock_now() + KEEP_FOR;
     return !datagram_is_refusal(
         error_after(link, datagram_send(&link->socket, spares->unanswered.first)));
@@ -106,9 +117,9 @@ static int move_on(struct datagram_link *link, int error)
 /* Without the memory for spares, it does without them. */
 struct datagram_link datagram_link_open(const struct dial *dial, bool coalesce)
 {
-    struct datagram_link link = {
-        .socket = prepare(dial->fd, coalesce), .loop = dial->resolver->loop, .coalesces = coalesce};
+    struct datagram_link link = {.loop = dial->resolver->loop, .coalesces = coalesce};
 
+    adopt_socket(&link, dial->fd, &dial->request, &dial->peer);
     if (link.socket.is_unix)
         link.own_path = dial->request.options->source;
     else if (dial->started < dial->lookup.answer.count)

@@ -12,6 +12,7 @@ struct datagram_link {
     struct loop *loop;
     struct spare_addresses *spares; /* or NULL */
     const char *own_path;           /* of a Unix socket, to be removed; or NULL */
+    uint16_t group_port;            /* its own, if it sends to many; or 0 */
     bool coalesces;
     /* It has a new socket, which nobody watches yet. The owner clears this. */
     bool has_moved;

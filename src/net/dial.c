@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "net/multicast.h"
 #include "net/unix_path.h"
 #include "util/fd.h"
 
@@ -156,6 +157,22 @@ static int ask_outcome(const struct dial_request *request, int fd)
     return events == 0 ? EINPROGRESS : fd_option(fd, SO_ERROR);
 }
 
+bool dial_hears_everyone(const struct dial_request *request, const union ip *to)
+{
+    return address_is_datagram(request->address) && !is_unix(request) && !request->is_passed_on &&
+           (request->options->hears_everyone || multicast_reaches_many(to, request->options));
+}
+
+/* It gets its port now, as a connect would have given it. */
+static bool prepare_unconnected(const struct dial_request *request, int fd, const union ip *to)
+{
+    const union ip own = ip_of_socket(fd);
+
+    return (ip_port(&own) != 0 || bind(fd, &own.any, socket_address_from_ip(&own).size) == 0) &&
+           (!multicast_reaches_many(to, request->options) ||
+            multicast_aim(fd, to, request->options));
+}
+
 int dial_connect(const struct dial_request *request, const struct socket_address *to, int *fd)
 {
     const int family = to->ip.any.sa_family;
@@ -168,6 +185,8 @@ int dial_connect(const struct dial_request *request, const struct socket_address
     if (*fd < 0 || !sockets_prepare(*fd, family, type, request->options) ||
         !(is_unix(request) ? bind_unix_source(request, *fd) : bind_ip_source(request, *fd, family)))
         return errno;
+    if (dial_hears_everyone(request, &to->ip))
+        return prepare_unconnected(request, *fd, &to->ip) ? 0 : errno;
     if (loopback && is_tcp(request) && !request->is_check)
         sockets_tune_loopback(*fd);
     if (connect(*fd, &to->ip.any, to->size) == 0)

@@ -12,7 +12,8 @@ struct dial_request {
     const struct net_options *options;
     const struct ip_list *sources; /* what options->source resolved to */
     bool shuns_loopback;
-    bool is_check; /* it will carry next to nothing, and needs no tuning for speed */
+    bool is_check;     /* it will carry next to nothing, and needs no tuning for speed */
+    bool is_passed_on; /* to another program, which expects a plain connected socket */
 };
 
 struct dial {
@@ -36,6 +37,9 @@ struct dial {
 /* Calls `done` once, later, from the loop; it may free the dial. */
 void dial_start(struct dial *dial, struct resolver *resolver, struct dial_request request,
                 void (*done)(struct dial *dial));
+
+/* Whether a socket for this address stays unconnected, to hear answers from any source. */
+bool dial_hears_everyone(const struct dial_request *request, const union ip *to);
 
 /* One attempt: makes a socket in *fd, which is the caller's to close, and connects it. Returns 0,
  * EINPROGRESS or the error. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/multicast.h"
 #include "net/unix_path.h"
 #include "util/fd.h"
 
@@ -52,6 +53,8 @@ static bool add_ip_socket(struct listener *listener, union ip ip, struct listene
 
     ip_set_port(&ip, listener->address.port);
     if (fd < 0 || !set_ip_options(fd, &ip, request) ||
+        (address_is_datagram(request.address) && multicast_is_group(&ip) &&
+         !multicast_join(fd, &ip, request.options)) ||
         bind(fd, &ip.any, socket_address_from_ip(&ip).size) != 0 ||
         (!request.overlaps && !start_listening(listener, fd))) {
         fd_close(&fd);

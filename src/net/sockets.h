@@ -13,8 +13,10 @@ struct net_options {
     int family;
     bool numeric;
     bool broadcast;
+    bool hears_everyone; /* a UDP client, whatever its address */
     bool debug;
-    const char *source; /* of outgoing connections: a host, or a Unix datagram socket's path */
+    const char *interface; /* for groups and broadcasts; or NULL */
+    const char *source;    /* of outgoing connections: a host, or a Unix datagram socket's path */
     int64_t source_port;
     int64_t tos;
     int64_t ttl;

@@ -1,6 +1,7 @@
 /* The transports that are sockets: TCP, UDP, Unix, and those that were inherited. */
 #include <limits.h>
 
+#include "net/multicast.h"
 #include "net/nc_messages.h"
 #include "transport/datagram_stream.h"
 #include "transport/opener.h"
@@ -88,7 +89,8 @@ static void dial_open(struct opener *opener)
                                      .options = &endpoint->options->net,
                                      .sources = endpoint->own_hosts,
                                      .shuns_loopback = endpoint->shuns_loopback && proxy == NULL,
-                                     .is_check = endpoint->is_checked},
+                                     .is_check = endpoint->is_checked,
+                                     .is_passed_on = endpoint->options->passes_socket},
                on_dialled);
 }
 
@@ -125,8 +127,11 @@ static bool accept_connection(struct accept_request request, int fd, struct acce
 /* The first sender is the client, and all of the listener's sockets are its stream. */
 static bool accept_sender(struct accept_request request, int fd, struct accepted *client)
 {
-    client->stream = datagram_stream_listening(request.loop, listener_sockets(request.listener),
-                                               datagram_options(request.options, request.counters));
+    struct datagram_stream_options options = datagram_options(request.options, request.counters);
+
+    options.hears_everyone |= multicast_is_group(&request.listener->first);
+    client->stream =
+        datagram_stream_listening(request.loop, listener_sockets(request.listener), options);
     if (client->stream == NULL)
         return false;
     if (datagram_stream_accept(client->stream, &client->peer))
@@ -134,6 +139,12 @@ static bool accept_sender(struct accept_request request, int fd, struct accepted
     stream_close(&client->stream, true);
     errno = EAGAIN;
     return false;
+}
+
+static bool prepare_udp(struct endpoint *endpoint, struct preparation preparation,
+                        struct fault *fault)
+{
+    return multicast_check(endpoint->own_hosts, &endpoint->options->net, fault);
 }
 
 #define DIALLED                                                                          \
@@ -150,7 +161,7 @@ static bool accept_sender(struct accept_request request, int fd, struct accepted
     .listen = listener_adopt
 
 const struct transport tcp_transport = {ON_IP, OF_STREAMS};
-const struct transport udp_transport = {ON_IP, OF_DATAGRAMS};
+const struct transport udp_transport = {ON_IP, OF_DATAGRAMS, .prepare = prepare_udp};
 const struct transport unix_transport = {ON_PATH, OF_STREAMS, .prefix = "unix:"};
 const struct transport unixgram_transport = {ON_PATH, OF_DATAGRAMS, .prefix = "unixgram:"};
 const struct transport inherited_transport = {INHERITED, OF_STREAMS, .prefix = "fd:"};

@@ -28,6 +28,7 @@ enum protocol { PROTOCOL_STREAM, PROTOCOL_TLS, PROTOCOL_DATAGRAM };
 struct address {
     enum address_kind kind;
     enum protocol protocol;
+    bool has_scheme; /* the word itself named the protocol */
     uint16_t port;
     uint16_t last_port; /* past port only in a range */
     int descriptor;

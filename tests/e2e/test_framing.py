@@ -271,6 +271,19 @@ class ToDatagrams(Case):
             self.assert_fails(relay, 6, "in the middle of a datagram")
 
 
+class Inherited(Case):
+    def relay(self, scheme, sock, target):
+        self.closing(sock)
+        return self.start("-l", f"{scheme}://fd:{sock.fileno()}", "relay", target,
+                          pass_fds=[sock.fileno()])
+
+    def test_a_scheme_says_which_kind_the_socket_is(self):
+        far = self.relay("tcp", socket.create_server((net.LOOPBACK, 0)),
+                         datagrams.Server(self, datagrams.echo).target)
+        near = self.relay("udp", datagrams.bound(self), f"{net.LOOPBACK}:{far.port}")
+        self.assert_echoes(datagrams.client(self, near.port))
+
+
 class Usage(Case):
     def test_what_makes_no_sense_is_refused(self):
         tcp, udp = "tcp://127.0.0.1:9", "udp://127.0.0.1:9"
