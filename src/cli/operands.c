@@ -361,6 +361,15 @@ static struct words take_command(struct rule *rule, const struct scan *scan)
     return words;
 }
 
+/* A Unix source may be written as any Unix address is. */
+static const char *without_unix_prefix(const char *source)
+{
+    const struct transport *transport = source != NULL ? transport_with_prefix(source) : NULL;
+
+    return transport != NULL && transport->kind == ADDRESS_UNIX ? source + strlen(transport->prefix)
+                                                                : source;
+}
+
 bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault)
 {
     const struct words words = take_command(rule, scan);
@@ -369,6 +378,7 @@ bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault)
         return FAIL_USAGE(fault, "-l and -z can't be combined");
     if (!(scan->settings.listen ? parse_listener : parse_dialler)(rule, scan, words, fault))
         return false;
+    rule->options.net.source = without_unix_prefix(rule->options.net.source);
     if (rule->command != NULL && !mode_execs(scan->mode) && scan->mode != MODE_CHECK)
         return FAIL_USAGE(fault, "unexpected command '%.200s': only exec and -z take one",
                           rule->command[0]);

@@ -250,7 +250,8 @@ class UnixSource(Case):
 
     def test_it_takes_an_abstract_name(self):
         build.need_linux()
-        self.assert_is_answered_as(f"@{self.tmp.name}", b"\0" + self.tmp.name.encode())
+        for prefix in "@", "unix:@", "unixgram:@":
+            self.assert_is_answered_as(prefix + self.tmp.name, b"\0" + self.tmp.name.encode())
 
     def test_it_replaces_neither_a_file_nor_a_live_socket(self):
         datagrams.bound(self, self.tmp / "live")
