@@ -69,11 +69,13 @@ static bool has_room(const struct acceptor *acceptor)
 {
     const struct frontend *frontend = (const struct frontend *)acceptor;
 
+    if (frontend->has_moved)
+        return true;
     return is_routed(frontend) ? router_has_room(&frontend->router)
                                : service_has_room(frontend->services[0]);
 }
 
-static void warn_of_shortage(const struct frontend *frontend, int error)
+static void warn_of_shortage(const struct frontend *frontend, const char *cause)
 {
     struct service_shared *shared = frontend->shared;
 
@@ -81,7 +83,7 @@ static void warn_of_shortage(const struct frontend *frontend, int error)
         return;
     shared->warned_at = clock_now();
     log_notice(log_of(frontend), "error", "%s: new clients have to wait: %s",
-               address_name(&frontend->acceptor.listener.address).text, strerror(error));
+               address_name(&frontend->acceptor.listener.address).text, cause);
 }
 
 static void resume(struct frontend *frontend)
@@ -94,8 +96,10 @@ static void on_pause(struct acceptor *acceptor, int error)
 {
     struct frontend *frontend = CONTAINER_OF(acceptor, struct frontend, acceptor);
 
-    if (error != 0 || is_routed(frontend) || !service_is_at_max_conns(frontend->services[0]))
-        warn_of_shortage(frontend, error != 0 ? error : EMFILE);
+    if (error == 0 && router_is_full(&frontend->router))
+        warn_of_shortage(frontend, "too many have yet to say their name");
+    else if (error != 0 || is_routed(frontend) || !service_is_at_max_conns(frontend->services[0]))
+        warn_of_shortage(frontend, strerror(error != 0 ? error : EMFILE));
     else
         counters_add(&frontend->services[0]->counters, COUNTER_WAITS, 1);
     if (list_is_empty(&frontend->pause_node))
@@ -227,6 +231,9 @@ static void close_sockets(struct frontend *frontend)
 
 bool frontend_linger(struct frontend *frontend)
 {
+    frontend->has_moved = true;
+    for (size_t i = 0; i < routes_count(frontend_rule(frontend)->routes); i++)
+        frontend->services[i]->keeps_queue = true;
     return handover_refuse_newcomers(&frontend->acceptor.listener);
 }
 

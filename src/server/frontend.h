@@ -16,6 +16,7 @@ struct frontend {
     struct service **services; /* one for each route; NULL until it is in service */
     struct router router;
     struct udp_server *udp; /* for datagrams */
+    bool has_moved; /* its backlog is about to go, so clients wait in their services' queues */
 };
 
 /* Binds for a new service, but accepts nobody yet. NULL on failure. For `overlaps`, see

@@ -121,9 +121,14 @@ void router_init(struct router *router, struct loop *loop, struct budget *budget
     list_init(&router->clients);
 }
 
+bool router_is_full(const struct router *router)
+{
+    return router->admission.clients >= CLIENTS_MAX;
+}
+
 bool router_has_room(const struct router *router)
 {
-    return router->admission.clients < CLIENTS_MAX && admission_has_room(&router->admission, 1);
+    return !router_is_full(router) && admission_has_room(&router->admission, 1);
 }
 
 bool router_take(struct router *router, struct accepted client, bool has_proxy_header)

@@ -16,6 +16,8 @@ struct router {
 void router_init(struct router *router, struct loop *loop, struct budget *budget,
                  void (*on_name)(struct router *router, struct accepted client, const char *name));
 
+/* It has no room when it is full, or has no descriptor to spare. */
+bool router_is_full(const struct router *router);
 bool router_has_room(const struct router *router);
 
 /* Takes over the client, and may pass it on before it returns. False, with the client reset, when

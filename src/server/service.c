@@ -189,15 +189,21 @@ void service_extend_census(const struct service *service, struct census *census)
     }
 }
 
-void service_retire(struct service *service)
+void service_clear_queue(struct service *service)
 {
-    if (service->redial != NULL)
-        redial_stop(service->redial, false);
     while (service->queued > 0) {
         struct accepted client = dequeue(service);
 
         count_failure(service);
         stream_close(&client.stream, true);
     }
+}
+
+void service_retire(struct service *service)
+{
+    if (service->redial != NULL)
+        redial_stop(service->redial, false);
+    if (!service->keeps_queue)
+        service_clear_queue(service);
     admission_reserve(&service->admission, 0);
 }

@@ -34,6 +34,7 @@ struct service {
     struct list queue; /* clients that wait for --max-conns; they count in the admission */
     struct list queueing_node;
     long queued;
+    bool keeps_queue; /* when it retires, since its rule has only moved */
     bool is_announced;
     struct counters counters; /* of the main thread */
 };
@@ -67,7 +68,10 @@ void service_advance_queue(struct service *service);
 /* Adds the clients in the queue. */
 void service_extend_census(const struct service *service, struct census *census);
 
-/* Resets the clients in the queue, or the connection that it dialled, and gives the reserve of
+/* Resets the clients in the queue. */
+void service_clear_queue(struct service *service);
+
+/* Clears the queue unless it keeps it, or the connection that it dialled, and gives the reserve of
  * descriptors up. */
 void service_retire(struct service *service);
 

@@ -72,6 +72,8 @@ void service_table_stop(struct service_table *table)
         frontend_free(frontend_of(node));
     LIST_EACH (node, &table->active)
         service_retire(service_of(node));
+    LIST_EACH (node, &table->retired)
+        service_clear_queue(service_of(node));
     worker_pool_stop(&table->shared.workers);
 }
 

@@ -155,11 +155,14 @@ class MovingPort(Case):
         self.move_under_load()
 
     def test_nor_one_that_waits_in_the_backlog(self):
-        server = Configured(self, ["-l 127.0.0.1:7000 --max-conns 1 echo"])
-        first, waiting = self.connect(7000), self.connect(7000)
-        self.assert_echoes(first)
-        server.reload(["-l :7000 echo"])
-        self.assert_echoes(waiting)
+        for port, old, new in (7000, net.LOOPBACK, ""), (7001, "", net.LOOPBACK):
+            server = Configured(self, [f"-l {old}:{port} --max-conns 1 echo"], name=f"to{port}")
+            first, waiting = self.connect(port), self.connect(port)
+            self.assert_echoes(first)
+            server.offer([f"-l {new}:{port} echo"])
+            server.process.wait_err("reloaded")
+            first.close()
+            self.assert_echoes(waiting)
 
     def test_nor_one_whose_handshake_is_under_way(self):
         server = Configured(self, ["-l :7000 echo"])

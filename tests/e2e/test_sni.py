@@ -1,12 +1,13 @@
 """--sni: many names on one port."""
 
+import resource
 import signal
 import socket
 import struct
 import time
 
-from support import flow, net, tls
-from support.build import need_program
+from support import datagrams, flow, net, tls
+from support.build import event_loop, need, need_program
 from support.case import Case
 from support.certs import identity
 from support.data import KIB, MIB, payload
@@ -196,6 +197,16 @@ class Limits(Routing, Case):
         for client in crowd:
             client.close()
         self.assert_routes(hello("a.test"), "a")
+
+    def test_they_are_bounded_whatever_the_descriptors(self):
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        need(hard >= 2048 and event_loop() != "select", "needs many descriptors")
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2048, hard))
+        server = Configured(self, [self.route("a", "--sni a.test")])
+        with datagrams.paused(server.process):
+            for _ in range(1030):
+                self.connect(self.port)
+        server.process.wait_err("have yet to say their name")
 
     def test_name_follows_a_proxy_header(self):
         Configured(self, [self.route(label, "--accept-proxy", words)
