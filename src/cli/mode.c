@@ -58,6 +58,8 @@ static void complete_endpoint(enum mode mode, const struct rule *rule, struct en
     endpoint->listens = endpoint->is_left && mode_listens(mode);
     endpoint->is_shared = mode_serves(mode);
     endpoint->is_reused = mode_serves(mode) || rule->options.redials;
+    endpoint->takes_any_port =
+        mode == MODE_DIAL_RELAY && !endpoint->is_left && rule->left.address.kind == ADDRESS_HOST;
     endpoint->is_checked = mode == MODE_CHECK;
     layer_choose(endpoint);
 }
@@ -173,6 +175,10 @@ bool mode_build_rule(enum mode mode, struct rule *rule, struct fault *fault)
     options->keep_open &= mode == MODE_LISTEN;
     if (mode_serves(mode) || mode_dials_out(mode))
         options->receive_limit = UNSET;
+    /* The bridge moves bytes, so datagrams cross it as frames even if both sides have them. */
+    if (mode == MODE_DIAL_RELAY && options->framing == FRAMING_NONE &&
+        address_is_datagram(&rule->left.address))
+        options->framing = FRAMING_LENGTH;
     options->rate_unit =
         address_is_datagram(&rule->left.address) && options->framing == FRAMING_NONE
             ? DATAGRAM_SIZE_MAX

@@ -122,7 +122,7 @@ const struct option_spec option_specs[] = {
     {"json", 0, FLAG(log.json), IN_ALL | FOR_PROCESS, "stats, events and results as JSON Lines"},
     {"timestamps", 0, FLAG(log.timestamps), IN_ALL | FOR_PROCESS, "start each line of text with the time"},
     {"stats", 0, "T", VALUE_DURATION, AT(server.stats), MILLISECOND, UNITS_DURATION_MAX, IN_ALL | FOR_PROCESS, "totals and rates every T, and at exit"},
-    {"metrics", 0, WORD("ADDRESS", server.metrics), IN_SERVING | FOR_PROCESS, "serve /metrics and /connections over HTTP"},
+    {"metrics", 0, WORD("ADDRESS", server.metrics), IN_SERVING | IN_DIAL_OUT | NEEDS_SERVICE | FOR_PROCESS, "serve /metrics and /connections over HTTP"},
     {"progress", 0, FLAG(rule.progress), IN_CONSOLE, "a bar with rate and time left"},
     {"hexdump", 0, FLAG(rule.tap.hexdump), IN_ALL, "show both directions on stderr, in hex"},
     {"textdump", 0, FLAG(rule.tap.textdump), IN_ALL, "show both directions on stderr, as text"},

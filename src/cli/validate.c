@@ -117,13 +117,18 @@ static bool validate_scope(const struct option_spec *spec, enum option_use use, 
     return true;
 }
 
+static bool is_stream_host(const struct address *address)
+{
+    return address->kind == ADDRESS_HOST && !address_is_datagram(address);
+}
+
 /* An agent's proxy leads to its hub. Without -l, a proxy serves whichever side is a host. */
 static bool has_side_for_proxy(const struct rule *rule, enum mode mode)
 {
     return mode_is_agent(mode, rule) ||
            (mode_dials_out(mode) &&
-            (rule->left.address.kind == ADDRESS_HOST ||
-             (mode_relays(mode) && rule->targets[0].address.kind == ADDRESS_HOST)));
+            (is_stream_host(&rule->left.address) ||
+             (mode_relays(mode) && is_stream_host(&rule->targets[0].address))));
 }
 
 static bool validate_target(const struct rule *rule, enum mode mode, const struct address *target,

@@ -46,6 +46,7 @@ struct connection_hooks {
 struct connection_owner {
     const struct connection_hooks *hooks;
     struct service_stats stats;
+    bool needs_main_thread;  /* for its hooks: its connections never move to another */
     bool has_waiting_client; /* for the right side, which serves one at a time */
 };
 

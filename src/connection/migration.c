@@ -17,7 +17,7 @@ static void depart(struct connection *connection, struct migration *to)
 /* A connection that is on a thread has its counters for threads already. */
 static bool can_move(struct connection *connection, size_t threads)
 {
-    return bridge_can_move(&connection->bridge) &&
+    return !connection->owner->needs_main_thread && bridge_can_move(&connection->bridge) &&
            stats_add_threads(&connection->owner->stats, threads);
 }
 

@@ -130,7 +130,7 @@ static bool bind_ip_source(const struct dial_request *request, int fd, int famil
         errno = EAFNOSUPPORT;
         return false;
     }
-    if (options->source_port != UNSET)
+    if (options->source_port != UNSET && !request->takes_any_port)
         ip_set_port(&ip, (uint16_t)options->source_port);
 #ifdef IP_BIND_ADDRESS_NO_PORT
     /* A port that the connect picks can serve several peers. */

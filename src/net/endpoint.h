@@ -22,6 +22,7 @@ struct endpoint {
     bool is_shared;      /* many connections use it at once */
     bool is_reused;      /* another connection may follow the current one */
     bool is_checked;     /* it is only asked whether it is ready */
+    bool takes_any_port; /* the other side connects from the one that -p gave */
     bool shuns_loopback; /* its clients come from a port that was published */
     /* Set when the rule is prepared. */
     struct tls_context *tls;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "util/fd.h"
+#include "util/terminal.h"
 
 #define ERASE_LINE "\r\033[K"
 #define LIMIT_WINDOW (10 * SECOND)
@@ -35,6 +36,20 @@ static struct spool *spool_of(struct log *log)
     return &log->spool;
 }
 
+/* A raw terminal doesn't return to the left edge at a newline. */
+static bool add_with_returns(struct spool *spool, struct bytes rest, size_t limit)
+{
+    for (const char *end; (end = memchr(rest.data, '\n', rest.size)) != NULL; limit = SIZE_MAX) {
+        const size_t size = (size_t)(end - rest.data);
+
+        if (!spool_add(spool, (struct bytes){rest.data, size}, limit) ||
+            !spool_add(spool, (struct bytes){"\r\n", 2}, SIZE_MAX))
+            return false;
+        rest = (struct bytes){end + 1, rest.size - size - 1};
+    }
+    return rest.size == 0 || spool_add(spool, rest, limit);
+}
+
 /* Either all of data is written, in its turn, or none of it. Once lines have had to be queued,
  * others join them within a bound, so that a dump does not crowd them out. */
 static bool emit(struct log *log, const char *data, size_t size, bool waits)
@@ -46,6 +61,8 @@ static bool emit(struct log *log, const char *data, size_t size, bool waits)
     /* A log outlasts a disk that was full for a while. */
     if (spool_backlog(spool) == 0)
         spool->error = 0;
+    if (terminal_is_raw() && isatty(STDERR_FILENO))
+        return add_with_returns(spool, (struct bytes){data, size}, limit);
     return spool_add(spool, (struct bytes){data, size}, limit);
 }
 

@@ -188,10 +188,11 @@ struct redial *redial_new(struct worker *worker, const struct service_stats *sta
 
     if (redial == NULL)
         return NULL;
-    *redial = (struct redial){.owner = {.hooks = &hooks, .stats = *stats},
-                              .worker = worker,
-                              .admission = admission,
-                              .pause = FIRST_PAUSE};
+    *redial =
+        (struct redial){.owner = {.hooks = &hooks, .stats = *stats, .needs_main_thread = true},
+                        .worker = worker,
+                        .admission = admission,
+                        .pause = FIRST_PAUSE};
     timer_init(&redial->next_try, &worker->loop.timers, on_next_try);
     timer_init(&redial->lasting, &worker->loop.timers, on_lasting);
     timer_init(&redial->drain, &worker->loop.timers, on_drain_look);

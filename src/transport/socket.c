@@ -89,6 +89,7 @@ static void dial_open(struct opener *opener)
                                      .options = &endpoint->options->net,
                                      .sources = endpoint->own_hosts,
                                      .shuns_loopback = endpoint->shuns_loopback && proxy == NULL,
+                                     .takes_any_port = endpoint->takes_any_port,
                                      .is_check = endpoint->is_checked,
                                      .is_passed_on = endpoint->options->passes_socket},
                on_dialled);

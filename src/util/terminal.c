@@ -35,6 +35,11 @@ void terminal_make_raw(struct termios *modes)
     modes->c_cc[VTIME] = 0;
 }
 
+bool terminal_is_raw(void)
+{
+    return is_raw;
+}
+
 void terminal_restore(void)
 {
     if (atomic_exchange(&is_raw, false))

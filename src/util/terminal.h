@@ -21,6 +21,8 @@ void terminal_make_raw(struct termios *modes);
 /* Makes stdin's terminal raw until terminal_restore, or until a signal kills the process. */
 bool terminal_enter_raw(void);
 
+bool terminal_is_raw(void);
+
 /* Harmless if it is not raw. */
 void terminal_restore(void);
 

@@ -2,7 +2,7 @@
 
 import signal
 
-from support import net, proxies, transports
+from support import datagrams, net, proxies, transports
 from support.case import Case
 from support.data import payload
 from support.transports import CLEAN, RESET, TCP, TLS, Target, assert_ends
@@ -73,6 +73,31 @@ class Relay(Case):
         self.assertEqual((process.status, proxy.result()), (0, b"hello"))
 
 
+class Datagrams(Case):
+    def test_they_become_frames_and_end_a_second_after_the_stream(self):
+        def check(order):
+            udp, tcp = datagrams.Server(self, datagrams.echo), self.serve()
+            first, second = [f"udp://{net.LOOPBACK}:{udp.port}", f"tcp://{tcp.target}"][::order]
+            process = self.start(first, "relay", second)
+            frames = b"\0\3one\0\0\0\5three"
+            self.assertEqual(net.exchange(tcp.accept(), frames), frames)
+            self.assert_status(process, 0)
+
+        self.check_each(check, [(1,), (-1,)])
+
+    def test_between_two_datagram_sockets_they_keep_their_bounds(self):
+        left, right = datagrams.bound(self), datagrams.bound(self)
+        port = self.free_port()
+        process = self.start("-v", "-u", "-p", port, net.LOOPBACK, left.getsockname()[1],
+                             "relay", net.LOOPBACK, right.getsockname()[1])
+        process.wait_err("succeeded")
+        sent = [b"one", b"", payload(9000), b"four"]
+        with datagrams.paused(process):
+            for datagram in sent:
+                left.sendto(datagram, (net.LOOPBACK, port))
+        self.assertEqual(datagrams.receive(right, len(sent)), sent)
+
+
 class Exec(Case):
     def run_command(self, script, transport=TCP):
         target = Target(self, transport)
@@ -128,6 +153,7 @@ class Grammar(Case):
                              ("localhost:1 relay localhost:2 -- cat", "unexpected command"),
                              ("--tls localhost:1 relay localhost:2", "which side"),
                              ("--max-conns 2 localhost:1 relay localhost:2", "without -l"),
-                             ("-x localhost ./a relay ./b", "can't reach")]:
+                             ("-x localhost ./a relay ./b", "can't reach"),
+                             ("-x localhost ./a relay udp://localhost:1", "can't reach")]:
             with self.subTest(words):
                 self.assert_fails(self.aerelay(*words.split()), 2, cause)

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+import urllib.request
 
 from support import net, procfs, serving
 from support.case import Case
@@ -68,6 +69,17 @@ class KeepOpen(RedialCase):
         net.send_and_shut(first, b"last")
         self.assertEqual(net.exchange(second, b""), b"last")
         self.assert_status(process, 0)
+
+    def test_metrics_know_the_connection(self):
+        process = self.start("-k", "--json", "--metrics", f"{net.LOOPBACK}:0",
+                             "pty:a", "relay", "pty:b")
+        self.assert_passes(open_link(self, process, "a"), open_link(self, process, "b"))
+        [port] = process.wait_for(lambda: [line["port"] for line in process.json_lines()
+                                           if line["event"] == "metrics"], "the port")
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        for path in "metrics", "connections":
+            with opener.open(f"http://{net.LOOPBACK}:{port}/{path}") as reply:
+                self.assertIn(b"pty:a -> pty:b", reply.read())
 
     def test_a_drain_needs_it(self):
         process = self.aerelay("--drain", 1, "localhost:1", "relay", "localhost:2")

@@ -6,7 +6,7 @@ import socket
 import struct
 import termios
 
-from support import build, net, procfs, serving, transports
+from support import build, datagrams, net, procfs, serving, transports
 from support.case import Case
 from support.data import payload
 from support.devices import Device, need_pyserial
@@ -70,6 +70,15 @@ class Server(SerialCase):
         process.wait_err("can't open serial:.*No such file")
         self.device.plug_in()
         self.assert_passes(self.connect(process.port), self.device.port)
+
+    def test_lines_are_datagrams(self):
+        process = self.start("--lines", "-l", f"udp://{net.LOOPBACK}:0", "relay",
+                             self.device.address)
+        client = datagrams.client(self, process.port)
+        client.send(b"ask")
+        self.assertEqual(net.read_through(self.device.port), b"ask\n")
+        self.device.port.sendall(b"one\ntwo\n")
+        self.assertEqual(datagrams.receive(client, 2), [b"one\n", b"two\n"])
 
     def test_a_bare_port_means_loopback(self):
         process = self.start("-l", "0", "relay", self.device.address)

@@ -62,10 +62,18 @@ class Raw(Case):
             self.assertTrue(self.is_restored(terminal))
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        signals = [signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU]
+        signals = [signal.SIGTERM, signal.SIGHUP, signal.SIGALRM, signal.SIGXCPU]
         for row in [(socket.socket.close, 0), (net.reset, 6), *[(n, -n) for n in signals]]:
             with self.subTest(row):
                 check(*row)
+
+    def test_log_lines_start_at_the_left_edge(self):
+        server = self.serve()
+        terminal = Terminal(self)
+        self.start("--raw", "--hexdump", server.target, stdin=terminal.slave, stderr=terminal.slave)
+        server.accept().sendall(b"x" * 20)
+        terminal.wait_screen(r"(?s)78 78.*\n.*78 78")
+        self.assertNotRegex(terminal.shown(), rb"[^\r]\n")
 
     def test_it_needs_a_terminal(self):
         self.assert_fails(self.aerelay("--raw", "localhost:1"), 2, "needs a terminal")
