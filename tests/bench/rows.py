@@ -5,6 +5,7 @@ from typing import Callable, NamedTuple
 import by_name
 import checks
 import network
+import ptys
 import scraper
 import services
 from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_WORKER, BARE_RELAY,
@@ -161,6 +162,11 @@ ROWS = [
     *(Row(f"udp-over-tcp-{size}", f"Datagrams of {size:,} B through both ends of a TCP tunnel",
           datagrams(udp_over_tcp, flows=1, active=1, window=48, size=size, one_way=1),
           AERELAY + UDPTUNNEL, DATAGRAMS, **TWICE_PER_CPU) for size in (1200, 64)),
+
+    Row("pty-bulk", "Bulk into a pty", ptys.BULK, ptys.SERIAL_SERVERS, BYTES,
+        network=ptys.network),
+    Row("pty-trips", "Round trips of 64 B through a pty", ptys.TRIPS, ptys.SERIAL_SERVERS, TRIPS,
+        network=ptys.network),
 
     Row("check-one", "-z of one open port", checks.single_port, AERELAY_CHECK + NC_CHECK,
         targets=(Times(1 / 1.4, "nc"),), figure="time"),
