@@ -19,21 +19,6 @@ struct address_name connection_peer_name(const struct connection *connection)
     return name;
 }
 
-void connection_notice(const struct connection *connection, const char *event, const char *format,
-                       ...)
-{
-    const struct log_subject subject = connection_subject(connection);
-    char message[LOG_LINE_MAX / 2];
-    struct text text = text_on(message, sizeof message);
-    va_list arguments;
-
-    va_start(arguments, format);
-    text_add_list(&text, format, arguments);
-    va_end(arguments);
-    log_about(connection_log(connection), &subject, (struct log_entry){event, LOG_PREFIXED, NULL},
-              "%s", message);
-}
-
 /* Closing. */
 
 static void release(struct connection *connection)

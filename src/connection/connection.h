@@ -105,8 +105,9 @@ static inline struct log_subject connection_subject(const struct connection *con
 }
 
 /* A line that is about the connection. The message may hold anything. */
-void connection_notice(const struct connection *connection, const char *event, const char *format,
-                       ...) PRINTF_LIKE(3);
+#define connection_notice(connection, event, ...)                                                 \
+    log_about(connection_log(connection), (struct log_subject[]){connection_subject(connection)}, \
+              (struct log_entry){event, LOG_PREFIXED, NULL}, __VA_ARGS__)
 
 static inline struct counters *connection_counters(const struct connection *connection)
 {

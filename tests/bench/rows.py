@@ -86,7 +86,7 @@ ROWS = [
         AERELAY + BARE_RELAY, TRIPS, (Times(LEVEL, "bare-relay"),), figure="per_cpu"),
     Row("trips-metrics", "Round trips with --metrics scraped once a second",
         scraper.scraped(MANY_TALKERS), AERELAY_METRICS + AERELAY_NO_METRICS, TRIPS,
-        (Times(0.98, "no-metrics"),), figure="per_cpu", min_seconds=2),
+        (Times(1 / 1.02, "no-metrics"),), figure="per_cpu", min_seconds=2),
     Row("trips-beside-bulk", "p99 of round trips beside a bulk stream",
         served(relay, "streams", bulk=1, pings=4, size=64), RELAYS, TRIPS, figure="p99"),
     message_row("1 B", 1),
