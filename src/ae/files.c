@@ -27,7 +27,7 @@ static aeFile *findFile(const aeFiles *files, int fd)
     return fd >= 0 && fd < files->initialized ? &files->table[fd] : NULL;
 }
 
-static void queueUnsynced(aeFiles *files, int fd)
+static inline void queueUnsynced(aeFiles *files, int fd)
 {
     aeFile *file = &files->table[fd];
     if (file->queued || (file->mask & AE_DIRECTIONS) == file->watched)
@@ -268,8 +268,8 @@ int aeFilesPoll(aeFiles *files, int timeoutMs)
 }
 
 /* Runs the handler of one direction, unless it is `alreadyRun`. Returns the handler that ran. */
-static aeFileProc *runHandler(aeFiles *files, aeEventLoop *loop, int fd, int direction,
-                              aeFileProc *alreadyRun)
+static inline aeFileProc *runHandler(aeFiles *files, aeEventLoop *loop, int fd, int direction,
+                                     aeFileProc *alreadyRun)
 {
     const aeFile *file = findFile(files, fd);
     int ready = file ? file->pending & file->mask : AE_NONE;

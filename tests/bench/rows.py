@@ -4,6 +4,7 @@ from typing import Callable, NamedTuple
 
 import by_name
 import checks
+import loops
 import network
 import ptys
 import scraper
@@ -184,4 +185,9 @@ ROWS = [
         figure="time", max_rounds=1),
     Row("check-wait-late", "--wait's longest delay after that", checks.late_servers(1.2, 3),
         AERELAY_CHECK, targets=(AtMost(0.25, "time"),), figure="time", max_rounds=1),
+
+    Row("ae-timers", "ae alone: 200,000 timers, restarted at random", loops.work("timers", 200000),
+        loops.LIBRARIES, "starts", (Times(1.3, "libev"), BEHIND_NOBODY)),
+    Row("ae-pairs", "ae alone: 4,000 socket pairs, each event restarting a timer",
+        loops.work("pairs", 4000), loops.LIBRARIES, "events", (Times(1, ANY_PEER),)),
 ]

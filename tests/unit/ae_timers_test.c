@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#include "ae/clock.h"
+
 static void note_finalizer(aeEventLoop *loop, void *data)
 {
     AE_NOTUSED(data);
@@ -100,6 +102,43 @@ static void timers_of_equal_delay_fire_in_order_of_creation(void)
         start_timer(0, note_letter, letter, NULL);
     CHECK_EQ(turn(), strlen(letters));
     CHECK_STR(trace, letters);
+}
+
+static int check_turn_has_come(aeEventLoop *loop, long long id, void *data)
+{
+    static const int64_t *previous;
+    const int64_t *due = data;
+    CHECK(now() >= *due);
+    CHECK(previous == NULL || due == previous + 1);
+    previous = due;
+    return AE_NOMORE;
+}
+
+/* These share readings of the clock. */
+static void crowd_of_long_timers_fires_in_order_and_not_early(void)
+{
+    enum { CROWD = 5000 };
+    static int64_t due[CROWD];
+    for (int i = 0; i < CROWD; i++) {
+        due[i] = now() + 1000 * MS;
+        start_timer(1000, check_turn_has_come, &due[i], NULL);
+    }
+    for (int fired = 0; fired < CROWD;)
+        fired += fired > 0 ? turn() : blocking_turn();
+}
+
+static void upper_bound_is_never_past_and_never_far(void)
+{
+    aeClock clock = {0};
+    int64_t previous = 0;
+    for (int i = 0; i < 200000; i++) {
+        int64_t before = now();
+        int64_t bound = aeClockUpperBound(&clock);
+        CHECK(bound >= before && bound > previous && bound < now() + MS / 10);
+        previous = bound;
+        if (i % 10000 == 0)
+            nanosleep(&(struct timespec){.tv_nsec = MS / 5}, NULL);
+    }
 }
 
 static void negative_delay_counts_as_zero(void)
@@ -246,6 +285,8 @@ int main(void)
     RUN_WITH_LOOP(timer_never_fires_early_in_a_busy_loop);
     RUN_WITH_LOOP(one_sleep_reaches_the_deadline);
     RUN_WITH_LOOP(timers_of_equal_delay_fire_in_order_of_creation);
+    RUN_WITH_LOOP(crowd_of_long_timers_fires_in_order_and_not_early);
+    RUN(upper_bound_is_never_past_and_never_far);
     RUN_WITH_LOOP(negative_delay_counts_as_zero);
     RUN_WITH_LOOP(huge_delay_does_not_wrap_around);
     RUN_WITH_LOOP(zero_delay_repeats_once_a_pass);
