@@ -1,7 +1,5 @@
 #include "transport/transport.h"
 
-#include "util/number.h"
-
 static const struct transport *const transports[] = {
     &tcp_transport,      &udp_transport,       &unix_transport,
     &unixgram_transport, &inherited_transport, &inherited_datagram_transport,
@@ -22,6 +20,11 @@ const struct transport *transport_of(const struct address *address)
     return NULL;
 }
 
+static bool is_ports(const char *text)
+{
+    return text[0] != '\0' && text[strspn(text, "0123456789-")] == '\0';
+}
+
 const struct transport *transport_with_prefix(const char *word)
 {
     for (size_t i = 0; i < COUNT(transports); i++) {
@@ -30,8 +33,7 @@ const struct transport *transport_with_prefix(const char *word)
         if (prefix == NULL || strncmp(word, prefix, strlen(prefix)) != 0)
             continue;
         /* serial:2000 is a host of that name. */
-        return transports[i]->is_device && number_is_digits(word + strlen(prefix)) ? NULL
-                                                                                   : transports[i];
+        return transports[i]->is_device && is_ports(word + strlen(prefix)) ? NULL : transports[i];
     }
     return NULL;
 }

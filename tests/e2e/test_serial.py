@@ -166,3 +166,4 @@ class Settings(SerialCase):
 
     def test_a_host_may_still_be_called_serial(self):
         self.assert_fails(self.aerelay("-n", "serial:2000"), 3, "serial")
+        self.assert_status(self.aerelay("--dry-run", "-z", "serial:2000-2001"), 0)

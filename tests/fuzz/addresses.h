@@ -60,12 +60,15 @@ static inline void check_address(const struct address *address, enum address_rol
     REQUIRE(memchr(address->host, '\0', sizeof address->host) != NULL);
     if (address->kind == ADDRESS_UNIX)
         REQUIRE(address->host[0] != '\0' && socket_address_from_path(&endpoint, address->host));
+    else if (address->prefix != NULL)
+        REQUIRE(role == ROLE_TARGET && address->host[0] != '\0' &&
+                address->protocol == PROTOCOL_STREAM);
     else
         check_host(address->host);
     if (address->kind == ADDRESS_TUNNEL)
         REQUIRE(role == ROLE_TARGET ||
                 (role == ROLE_LISTENING && address->host[0] != '\0' && address->port != 0));
-    else if (role != ROLE_LISTENING && address->kind != ADDRESS_UNIX)
+    else if (role != ROLE_LISTENING && address->kind != ADDRESS_UNIX && address->prefix == NULL)
         REQUIRE(address->kind == ADDRESS_HOST && address->host[0] != '\0' && address->port != 0);
     REQUIRE(address->last_port >= address->port);
     if (has_a_name(address))

@@ -56,7 +56,8 @@ static inline void check_sides(const struct rule *rule)
         REQUIRE(is_check || address_port_count(&target->address) == 1 ||
                 address_port_count(&target->address) == address_port_count(&rule->left.address));
         if (!is_check && target->transport->name == NULL)
-            REQUIRE(target->transport->keeps_messages == rule->left.transport->keeps_messages);
+            REQUIRE(rule->options.framing != FRAMING_NONE ||
+                    target->transport->keeps_messages == rule->left.transport->keeps_messages);
     }
 }
 

@@ -13,6 +13,7 @@
     build      what the binary under test can do, and what the machine has
     procfs     a process's descriptors, memory and CPU time
     terminal   pseudo-terminals
+    devices    ptys as serial lines, and programs on aerelay's ptys
     peers      nginx, Redis and HAProxy
     services   databases, brokers and mail servers
     scripts    fake services that follow a script
