@@ -89,7 +89,7 @@ const struct option_spec option_specs[] = {
     {"tls-bare-eof", 0, FLAG(rule.tls.accepts_bare_eof), IN_ALL | NEEDS_TLS, "accept an end without close_notify"},
 
     HEADING("Proxies"),
-    {"proxy", 'x', WORD("ADDRESS", proxy), IN_ALL | NEEDS_DIAL | NEEDS_STREAM_TARGET, "connect through this proxy"},
+    {"proxy", 'x', WORD("ADDRESS", proxy), IN_ALL | NEEDS_DIAL, "connect through this proxy"},
     {"proxy-type", 'X', CHOICE("4|5|connect", proxy_kind), IN_ALL, "SOCKS4, SOCKS5 (the default) or HTTP"},
     {"proxy-user", 'P', WORD("USER", rule.proxy.user), IN_ALL, "log in, with $AERELAY_PROXY_PASSWORD"},
 

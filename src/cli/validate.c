@@ -28,7 +28,7 @@ static const struct {
     {NEEDS_TLS_LISTENER, "a TLS address to listen on (tls:// or --tls); a client takes "
                          "--client-cert, --client-key and --ca"},
     {NEEDS_KEY_USER, "a tls:// or tunnel:// address"},
-    {NEEDS_DIAL, "an address to connect to, or a tunnel:// to listen on"},
+    {NEEDS_DIAL, "stream sockets to connect to, not datagrams; or a tunnel:// to listen on"},
     {NEEDS_STREAMS, "stream sockets, not datagrams"},
     {NEEDS_STREAM_TARGET, "stream sockets to connect to, not datagrams"},
     {NEEDS_STREAM_LISTENER, "stream sockets to listen on, not datagrams"},
@@ -95,7 +95,8 @@ static unsigned traits_of(const struct rule *rule, enum mode mode)
                                                 : 0);
     if ((traits & NEEDS_TLS) != 0 || mode_has_tunnel(rule))
         traits |= NEEDS_KEY_USER;
-    if ((IN_DIALLING & 1U << mode) != 0 || mode_is_agent(mode, rule))
+    if (((IN_DIALLING & 1U << mode) != 0 && (traits & NEEDS_STREAM_TARGET) != 0) ||
+        mode_is_agent(mode, rule))
         traits |= NEEDS_DIAL;
     if ((traits & NEEDS_DATAGRAMS) == 0)
         traits |= NEEDS_STREAMS;

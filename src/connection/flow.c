@@ -258,7 +258,7 @@ static void on_try(struct failover *failover, bool is_last)
                          opener->handshake.fault.text);
 }
 
-/* For a PROXY header. */
+/* For a PROXY header, or a tunnel. */
 static struct proxy_header describe_client(const struct flow *flow)
 {
     const struct datagram_route *route = &flow->entry.route;
@@ -277,7 +277,7 @@ static void start_dialling(struct flow *flow)
 
     flow->setup->is_dialling = true;
     failover_init(failover, flow->rule, &flow->hub->worker->resolver, NULL);
-    if (flow->rule->options.send_proxy != PROXY_NO_HEADER)
+    if (flow->rule->options.needs_destination)
         failover->opener.handshake.client = describe_client(flow);
     failover_start(failover, NULL, on_try);
 }

@@ -270,4 +270,4 @@ VERSION_OPTIONS = {"sniproxy": "-V",
                    "socat": "-V", "nc": "-h", "ncat": "--version", "haproxy": "-v", "nginx": "-v",
                    STUNNEL_PROGRAM: "-version", "openssl": "version", "curl": "--version",
                    postgres_program("pg_isready"): "--version", "mariadbd": "--version",
-                   "redis-cli": "--version", "ser2net": "-v"}
+                   "redis-cli": "--version", "ser2net": "-v", "ssh": "-V"}

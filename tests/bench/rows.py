@@ -14,6 +14,7 @@ from contenders import (AERELAY, AERELAY_BUSY_POLL, AERELAY_CHECK, AERELAY_ONE_W
                         NCAT, NC_CHECK, NGINX, PG_ISREADY, REDIS_CLI, SOCAT, STUNNEL, UDPTUNNEL)
 from contenders import AERELAY_METRICS, AERELAY_NO_METRICS
 from figures import BYTES
+from reverse import REVERSE_TUNNELS, reversed_through
 from standings import ANY_PEER, LEVEL, AtMost, Times
 from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay, served,
                        service, tunnel, udp_over_tcp, unix_relay, unpinned, with_x25519)
@@ -150,6 +151,14 @@ ROWS = [
     Row("sni-names", "New connections by name, 10,000 names against 2",
         by_name.served("churn", count=6), by_name.MANY_AND_FEW, CONNECTIONS,
         (Times(LEVEL, "two-names"),), figure="per_cpu"),
+
+    Row("reverse-bulk", "Bulk through both ends of a reverse tunnel",
+        reversed_through("streams", bulk=1), REVERSE_TUNNELS, BYTES,
+        (Times(2.2, "ssh"), Times(1, "ssh-aes-gcm"))),
+    Row("reverse-churn", "New connections through a reverse tunnel",
+        reversed_through("churn", **CHURN), REVERSE_TUNNELS, CONNECTIONS, (Times(20, "ssh"),)),
+    Row("reverse-trips", "Round trips of 64 B through a reverse tunnel",
+        reversed_through("streams", pings=1, size=64), REVERSE_TUNNELS, TRIPS),
 
     Row("udp-1200", "UDP, 4 clients with 24 x 1,200 B in flight",
         datagrams(**FOUR_FLOWS, size=1200), UDP_RELAYS, TRIPS, **TWICE_PER_CPU),

@@ -2,14 +2,14 @@
 
 import shlex
 
-from support import net, peers, proxies, tls
-from support.build import AERELAY, need, need_linux, need_program, need_tls, run_tool
+from support import net, proxies, tls
+from support.build import AERELAY, need_tls
 from support.case import Case
 from support.data import MIB, payload
+from support.openssh import Sshd
 from support.proxies import PASSWORD_VARIABLE
-from support.tls import TlsCase
 from support.serving import Configured
-from support.tls import server_options, trust
+from support.tls import TlsCase, server_options, trust
 
 DATA = payload(MIB)
 
@@ -62,44 +62,15 @@ class TlsThroughRealProxies(TlsCase):
 
 
 class ProxyCommand(Case):
-    """OpenSSH runs as a made-up user, with a passwd file of its own in a private namespace, so that
-    no account of the machine is involved. sshd only forwards to an echo server."""
-
-    AS_TESTER = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c",
-                 'mount --bind passwd /etc/passwd && exec unshare --map-user=4242 "$@"', "sh"]
-
     def setUp(self):
         super().setUp()
-        need_linux()
-        self.file("passwd", f"tester:x:4242:4242::{self.tmp}:/bin/sh\n")
-        need_program("unshare")
-        need(self.spawn(*self.AS_TESTER, "true").wait() == 0, "needs user namespaces")
-        self.echo = self.serve(net.echo)
-        self.port = self.free_port()
-        for name in "host", "user":
-            run_tool(*self.AS_TESTER, need_program("ssh-keygen"), "-qt", "ed25519", "-N", "",
-                     "-f", name, cwd=self.tmp)
-        self.file("known_hosts", "test " + (self.tmp / "host.pub").read_text())
-        config = self.file("sshd_config", f"""
-            ListenAddress {net.LOOPBACK}:{self.port}
-            HostKey {self.tmp}/host
-            AuthorizedKeysFile {self.tmp}/user.pub
-            AuthenticationMethods publickey
-            PermitOpen {self.echo.target}
-            MaxSessions 0
-            PidFile none
-            StrictModes no
-        """)
-        peers.start_server(self, self.port, *self.AS_TESTER, need_program("sshd"), "-Def", config)
+        self.sshd = Sshd(self)
+        self.port = self.sshd.port
 
     def assert_ssh_works(self, *args, passes="no"):
         command = shlex.join([AERELAY, *map(str, args)])
-        settings = [f"ProxyCommand={command} %h %p", "BatchMode=yes", "HostKeyAlias=test",
-                    "UserKnownHostsFile=known_hosts", "IdentitiesOnly=yes", "IdentityAgent=none",
-                    f"ProxyUseFdpass={passes}"]
-        ssh = self.spawn(*self.AS_TESTER, need_program("ssh"), "-F", "none", "-i", "user",
-                         *(f"-o{setting}" for setting in settings), "-W", self.echo.target,
-                         "-p", self.port, net.LOOPBACK, stdin=DATA, env={"SHELL": "/bin/sh"})
+        ssh = self.sshd.client(net.LOOPBACK, self.port, f"ProxyCommand={command} %h %p",
+                               f"ProxyUseFdpass={passes}", stdin=DATA)
         self.assert_status(ssh, 0)
         self.assert_same(ssh.out, DATA)
         self.assertNotIn("aerelay", ssh.err)

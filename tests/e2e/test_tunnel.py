@@ -4,11 +4,11 @@ import re
 import signal
 import socket
 
-from support import flow, net, procfs, proxies, tls
+from support import datagrams, flow, net, procfs, proxies, tls
 from support.build import need_program
 from support.data import KIB, MIB, payload
 from support.process import PIPE
-from support.serving import Configured, first_line, named, read_line, rule
+from support.serving import Configured, first_line, named, read_line, rule, wait_totals
 from support.tunnels import CONNECTED, WAITING, TunnelCase
 from support.waiting import Background
 
@@ -182,6 +182,38 @@ class Agents(TunnelCase):
         client = self.aerelay("-N", *tls.trust(), f"tls://{net.LOOPBACK}:{hub.port}", stdin=b"hi")
         self.assert_status(client, 0)
         self.assertEqual(client.out, b"hi")
+
+
+class Datagrams(TunnelCase):
+    def udp_tunnel(self, hub_args=(), agent_args=()):
+        backend = datagrams.bound(self)
+        hub = self.hub(*hub_args, listen=f"udp://{net.LOOPBACK}:0")
+        agent = self.agent(hub.url, *agent_args, "relay",
+                           "udp://%s:%d" % backend.getsockname())
+        return hub, agent, backend
+
+    def test_datagrams_keep_their_bounds_and_flows_their_clients(self):
+        hub, agent, backend = self.udp_tunnel(agent_args=["-v"])
+        clients = [datagrams.client(self, hub.port, source=f"127.0.0.{n}") for n in (2, 3)]
+        for size in datagrams.EDGE_SIZES:
+            for client in clients:
+                client.send(payload(size))
+                data, sender = backend.recvfrom(datagrams.ROOM)
+                self.assert_same(data, payload(size))
+                backend.sendto(data[::-1], sender)
+                self.assert_same(client.recv(datagrams.ROOM), data[::-1])
+        for client in clients:
+            agent.wait_err("Connection received on %s %d" % client.getsockname())
+
+    def test_an_expired_flow_is_a_clean_end_and_gives_its_link_back(self):
+        hub, agent, backend = self.udp_tunnel(["--idle-timeout", "0.1"], ["--json", "-v"])
+        datagrams.client(self, hub.port).send(b"once")
+        self.assertEqual(backend.recv(9), b"once")
+        agent.wait_for(lambda: procfs.socket_count(agent) >= 2 + 5, "a spare for the lent link")
+        sockets = procfs.socket_count(hub)
+        self.assertEqual(wait_totals(agent, accepted=1, active=0)["failed"], 0)
+        self.assertGreaterEqual(procfs.socket_count(hub), sockets)
+        self.assertNotIn("broke", hub.err)
 
 
 class Refusals(TunnelCase):

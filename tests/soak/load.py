@@ -15,11 +15,11 @@ ARRIVALS_AT_ONCE = 256
 # How many clients of one kind are there at once, and the routes among which they choose.
 Group = collections.namedtuple("Group", "count behaviour routes kind",
                                defaults=[socket.SOCK_STREAM])
-ECHOING = ("tcp", "unix", "proxied", "tls", "paced", "echo", "named")
+ECHOING = ("tcp", "unix", "proxied", "tls", "paced", "echo", "named", "tunnel")
 BUSY = [Group(4, clients.bulk, (*ECHOING, "exec")),
         Group(12, clients.read_slowly, (*ECHOING, "exec")),
         Group(8, clients.abort, (*ECHOING, "exec")),
-        Group(4, clients.download, ("origin",)),
+        Group(4, clients.download, ("origin", "tunnel-origin")),
         Group(4, clients.exchange_datagrams, ("udp",), socket.SOCK_DGRAM)]
 
 

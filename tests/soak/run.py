@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Keep aerelay under mixed load on loopback, with slow readers, aborts and reloads.
 
-Meanwhile TLS handshakes come in a burst, the resolver goes out, and peers vanish.
+Meanwhile TLS handshakes come in a burst, the resolver goes out, peers vanish, and both ends of a
+reverse tunnel restart.
 It passes if no byte is wrong, no client hangs or is cut off, and memory and descriptors end where
 they began. It needs Linux's /proc, and two descriptors for each connection.
 """

@@ -19,16 +19,17 @@ from support.data import KIB, MIB
 from support.network import private_loopback
 from support.serving import Configured, rule, stats_report, wait_totals
 from support.waiting import Background, holds_for, wait_until
+from tunnel import TRIM_SECONDS, Tunnels
 
 ROUTES = ("tcp", "unix", "proxied", "tls", "paced", "echo", "exec", "origin", "udp", "passing",
-          "named")
-BACK_PORTS = ("tcp", "proxied", "tls", "udp", "dead")
+          "named", "tunnel", "tunnel-origin", "restarting")
+BACK_PORTS = ("tcp", "proxied", "tls", "udp", "dead", "lasting", "restarting")
 RELOAD_PAUSE = 0.25
 HANG_SECONDS = 120
 WARM_UP_SHARE = 0.25
 MEMORY_SLACK = 2 * MIB
 MEMORY_DRIFT = 1.1
-STEADY_SECONDS = 3
+STEADY_SECONDS = TRIM_SECONDS + 1
 TROUBLE_PAUSE = 45
 BURSTS_ALONE = 3
 
@@ -91,7 +92,11 @@ class Soak(Case):
         outage = outages.ResolverOutage(self)
         self.troubles = [lambda: outage(self.ports["named"])]
         self.more_rules = {"front": [], "back": []}
+        tunnels = Tunnels(self, self.ports, self.back_ports, self.options)
+        self.more_rules["front"] += tunnels.front_rules()
+        self.more_rules["back"] += tunnels.back_rules()
         if build.has_tls():
+            self.troubles.append(tunnels)
             self.troubles.append(Burst(self, self.options.handshakes))
             self.more_rules["back"] += self.troubles[-1].rules
         if has_own_network:
@@ -174,7 +179,8 @@ class Soak(Case):
         usage = {}
         for name, process in self.servers.items():
             wait_totals(process, active=0)
-            process.wait_for(lambda: is_steady(process), "a steady number of descriptors")
+            process.wait_for(lambda: is_steady(process), "a steady number of descriptors",
+                             HANG_SECONDS)
             usage[name] = Usage(len(procfs.descriptors(process)), procfs.rss(process))
         return usage
 

@@ -215,8 +215,11 @@ bool hub_bind(struct hub *hub, struct fault *fault)
 
 static struct dispatcher *add_dispatcher(struct hub *hub, const struct endpoint *endpoint)
 {
-    struct dispatcher *dispatcher = dispatcher_new(loop_of(hub), hub->context, &endpoint->address);
+    struct address address = endpoint->address;
 
+    if (address.port == 0)
+        address.port = hub->listener.address.port;
+    struct dispatcher *dispatcher = dispatcher_new(loop_of(hub), hub->context, &address);
     if (dispatcher == NULL)
         return NULL;
     memcpy(dispatcher->identity, tunnel_settings(endpoint)->identity, sizeof dispatcher->identity);

@@ -11,7 +11,7 @@
 
 enum { IDLE_LINKS_MAX = 256, SHARE_MIN = 8, SHARE_OF_LIMIT = 16 };
 
-/* An end that keeps the rules sends no more than three frames without waiting for an answer. */
+/* An end that keeps the rules sends no more than a few frames without waiting for an answer. */
 enum { FRAMES_AT_ONCE_MAX = 8 };
 
 struct link_context *link_context_new(bool is_hub, struct fault *fault)
@@ -103,6 +103,17 @@ static void tell_of_spare(struct link_set *set)
         set->hooks->on_spare(set);
 }
 
+/* As with a socket that was closed, an end is welcome and data gets a reset. */
+static enum frame_verdict take_late_frame(struct link *link, const struct link_frame *frame)
+{
+    if (frame->type == FRAME_DATA) {
+        lose(link, true);
+        return FRAME_TOOK_LINK;
+    }
+    link->lender.awaits_end = false;
+    return frame->type == FRAME_END ? FRAME_TAKEN : FRAME_UNEXPECTED;
+}
+
 static enum frame_verdict take_frame(struct link *link, const struct link_frame *frame)
 {
     link->heard_at = clock_now();
@@ -110,6 +121,8 @@ static enum frame_verdict take_frame(struct link *link, const struct link_frame 
     link->is_proven = true;
     if (link->state != LINK_RETURNING)
         return link->set->hooks->on_frame(link, frame);
+    if (link->lender.awaits_end)
+        return take_late_frame(link, frame);
     if (frame->type != FRAME_DONE)
         return FRAME_UNEXPECTED;
     link_set_state(link, LINK_SPARE);

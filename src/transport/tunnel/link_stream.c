@@ -8,6 +8,9 @@
  * for the header alone. */
 enum { JOINED_MAX = 16 * 1024 - FRAME_HEADER_SIZE };
 
+/* With TLS 1.3's header, content type and tag. */
+enum { END_RECORD_SIZE = FRAME_HEADER_SIZE + 5 + 1 + 16 };
+
 struct link_stream {
     struct stream stream;
     struct lender *lender;
@@ -15,6 +18,8 @@ struct link_stream {
     size_t unread;           /* of the DATA frame that is coming in */
     size_t unwritten;        /* of the one that is going out */
     struct io_result ending; /* of the input, once it is known; IO_DONE until then */
+    bool has_lost_end;       /* the link had failed when it was to be sent */
+    bool holds_data;         /* a flush was put off, for the END to join it */
     bool is_hub;
     bool owes_start;
     bool is_writing; /* a write has to be repeated */
@@ -86,7 +91,18 @@ static struct io_result link_write(struct stream *stream, const char *data, size
 
 static struct io_result link_flush(struct stream *stream)
 {
+    link_of(stream)->holds_data = stream->is_ending;
     return stream->is_ending ? io_moved(0) : stream_flush(stream->inner);
+}
+
+/* An END is no data: one that can't be delivered is no loss, as with a FIN. And it would be
+ * acknowledged late, since nothing need answer it. */
+static size_t link_unsent(struct stream *stream)
+{
+    const size_t unsent = stream_unsent(stream->inner);
+    const bool holds_end = stream->is_shut && !link_of(stream)->has_lost_end;
+
+    return holds_end ? unsent - size_min(unsent, END_RECORD_SIZE) : unsent;
 }
 
 static struct io_result link_shutdown(struct stream *stream)
@@ -97,12 +113,16 @@ static struct io_result link_shutdown(struct stream *stream)
     if (result.state == IO_DONE && !stream->is_shut)
         result = write_control(link, FRAME_END);
     stream->is_shut = result.state == IO_DONE;
-    return stream->is_shut ? stream_flush(stream->inner) : result;
+    if (stream->is_shut)
+        result = stream_flush(stream->inner);
+    link->has_lost_end |= result.state == IO_ERROR;
+    return result.state == IO_ERROR && !link->holds_data && link_unsent(stream) == 0 ? io_moved(0)
+                                                                                     : result;
 }
 
 /* Reading. */
 
-/* Each end waits for its END to be acknowledged before it says DONE. If the two ENDs have crossed,
+/* Each end waits for its data to be acknowledged before it says DONE. If the two ENDs have crossed,
  * neither has anything left to send that would carry the acknowledgement. */
 static void acknowledge_end(struct stream *stream)
 {
@@ -186,15 +206,19 @@ static void give_back(struct stream *stream, bool abort)
 {
     struct link_stream *link = link_of(stream);
     const bool is_whole = !abort && !link->is_writing && link_shutdown(stream).state == IO_DONE;
+    const bool is_between_frames =
+        link->ending.state != IO_ERROR && link->unread == 0 && link->reader.length == 0;
 
     stream->inner = NULL;
-    link->lender->take_back(link->lender, is_whole && link_is_at_end(stream), !is_whole);
+    link->lender->awaits_end = !link_is_at_end(stream);
+    link->lender->take_back(link->lender, is_whole && is_between_frames, !is_whole);
 }
 
 static const struct stream_ops ops = {.read = link_read,
                                       .write = link_write,
                                       .flush = link_flush,
                                       .shutdown = link_shutdown,
+                                      .unsent = link_unsent,
                                       .is_at_end = link_is_at_end,
                                       .explain = link_explain,
                                       .ends = link_ends,

@@ -8,8 +8,9 @@
 /* Embedded in whatever lends the inner stream. */
 struct lender {
     struct proxy_header client; /* on an agent: whom the stream is for */
-    /* Comes when the stream is closed, and gives the inner one back. If both ENDs have passed, and
-     * nothing else has happened, it is fit for another client. */
+    bool awaits_end;            /* the stream was closed before the other end's END */
+    /* Comes when the stream is closed, and gives the inner one back. After a clean close between
+     * two frames, it is fit for another client once the other end has finished too. */
     void (*take_back)(struct lender *lender, bool is_reusable, bool abort);
 };
 

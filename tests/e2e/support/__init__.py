@@ -17,6 +17,7 @@
     peers      nginx, Redis and HAProxy
     services   databases, brokers and mail servers
     scripts    fake services that follow a script
+    openssh    sshd and ssh, as a made-up user
     certs      a certificate authority and its certificates
     tls        TLS clients and servers
     proxies    fake SOCKS and HTTP proxies

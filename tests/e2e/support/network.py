@@ -9,6 +9,7 @@ from .build import need, need_linux, need_program, run_tool
 
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
+OWN_NAMESPACE = "/proc/thread-self/ns/net"
 NEAR_HOST, FAR_HOST = "192.0.2.1", "192.0.2.2"
 
 
@@ -32,26 +33,46 @@ def _call(function, *args):
         raise OSError(ctypes.get_errno(), f"{function} failed")
 
 
-@contextlib.contextmanager
+class Namespace:
+    """After private_loopback: a further network namespace, or with `is_own` the current one."""
+
+    def __init__(self, is_own=False):
+        with open(OWN_NAMESPACE) as own:
+            if not is_own:
+                _call("unshare", CLONE_NEWNET)
+            self._fd = os.open(OWN_NAMESPACE, os.O_RDONLY)
+            _call("setns", own.fileno(), CLONE_NEWNET)
+        with self.entered():
+            run_tool(need_program("ip"), "link", "set", "lo", "up")
+
+    @contextlib.contextmanager
+    def entered(self):
+        """Sockets and processes that are made in this block are in it."""
+        with open(OWN_NAMESPACE) as own:
+            _call("setns", self._fd, CLONE_NEWNET)
+            try:
+                yield
+            finally:
+                _call("setns", own.fileno(), CLONE_NEWNET)
+
+    def join(self, host, other, other_host, device):
+        """By a veth pair, whose ends both have the device's name."""
+        ip = need_program("ip")
+        with self.entered():
+            run_tool(ip, "link", "add", "name", device, "type", "veth", "peer", "name", device,
+                     "netns", f"/proc/{os.getpid()}/fd/{other._fd}")
+        for namespace, address in (self, host), (other, other_host):
+            with namespace.entered():
+                run_tool(ip, "address", "add", f"{address}/24", "dev", device)
+                run_tool(ip, "link", "set", device, "up")
+
+
 def far_host():
     """After private_loopback: sockets made in this block are on FAR_HOST, in a second namespace
     across a veth pair."""
-    ip = need_program("ip")
-
-    def bring_up(device, host):
-        run_tool(ip, "address", "add", f"{host}/24", "dev", device)
-        run_tool(ip, "link", "set", device, "up")
-
-    with open("/proc/thread-self/ns/net") as near:
-        _call("unshare", CLONE_NEWNET)
-        try:
-            run_tool(ip, "link", "add", "name", "far", "type", "veth", "peer", "name", "near",
-                     "netns", f"/proc/{os.getpid()}/fd/{near.fileno()}")
-            bring_up("far", FAR_HOST)
-            yield
-        finally:
-            _call("setns", near.fileno(), CLONE_NEWNET)
-    bring_up("near", NEAR_HOST)
+    far = Namespace()
+    far.join(FAR_HOST, Namespace(is_own=True), NEAR_HOST, "near")
+    return far.entered()
 
 
 def drop_packets(sock):

@@ -1,5 +1,7 @@
 """Real servers on loopback. Each starter returns once the server accepts connections."""
 
+import os
+
 from . import net
 from .build import need_program, run_tool
 
@@ -18,6 +20,7 @@ def nginx(case, listen_options="", directives=""):
                          for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     config = case.file("nginx.conf", f"""
         daemon off;
+        {"user root;" if os.geteuid() == 0 else ""}
         master_process off;
         pid {case.tmp}/nginx.pid;
         events {{}}
