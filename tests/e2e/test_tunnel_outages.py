@@ -9,9 +9,11 @@ from support import flow, net, network, peers, procfs
 from support.build import need_program, run_tool
 from support.certs import identity
 from support.data import MIB, payload
+from support.isolation import start_with_ulimit
 from support.openssh import Sshd
 from support.tunnels import (CONFIRM, CONNECTED, DATA, DONE, END, OPEN, PING, START, WAITING,
                              TunnelCase, frame, read_frame)
+from support.waiting import PATIENCE
 
 # The promise is 2 s. The rest is for a loaded machine, and less than a kernel's or a NAT's timers.
 COMEBACK = 4
@@ -132,11 +134,38 @@ class Links(TunnelCase):
         net.reset(link)
         self.own_hub.wait_err("a link broke before the other end had passed")
 
+    def test_links_that_wait_for_done_are_bounded_and_keep_no_spare_out(self):
+        hub = start_with_ulimit(self, "-n 128", "--psk", self.key, "relay",
+                                f"tunnel://{net.LOOPBACK}:0")
+        hub.agent_port = int(hub.wait_err(WAITING)[1])
+        source, links = self.link_source(hub), []
+        for _ in range(8 + 1):
+            links.append(self.spare_link(source))
+            client = self.connect(hub.port)
+            self.serve_on(links[-1])
+            links[-1].sendall(frame(END))
+            self.assertEqual(net.exchange(client, b""), b"")
+        self.assertEqual(net.read_to_end(links[0]), (frame(END) + frame(DONE), "eof"))
+        self.spare_link(source)
+
     def test_a_spare_that_speaks_out_of_turn_is_closed(self):
         for message in frame(CONFIRM), frame(DATA, b"x"), frame(OPEN), bytes(4):
             link = self.spare_link(self.source)
             link.sendall(message)
             self.assertEqual(net.read_to_end(link), (b"", "reset"))
+
+
+class Heartbeats(TunnelCase):
+    def test_they_keep_an_agent_s_spares_while_a_silent_one_is_cleared(self):
+        hub = self.hub()
+        counter = self.listen("-v", "relay", f"{net.LOOPBACK}:{hub.agent_port}")
+        self.agent(f"tunnel://{net.LOOPBACK}:{counter.port}", "echo")
+        counter.wait_err("Connection received", 4)
+        silent = self.spare_link(self.link_source(hub))
+        silent.settimeout(2 * PATIENCE)
+        self.assertEqual(net.read_to_end(silent), (b"", "reset"))
+        self.assert_echoes(self.connect(hub.port))
+        self.assertLess(counter.err.count("Connection received"), 8)
 
 
 class Strangers(TunnelCase):

@@ -125,6 +125,10 @@ static enum frame_verdict take_frame(struct link *link, const struct link_frame 
         return take_late_frame(link, frame);
     if (frame->type != FRAME_DONE)
         return FRAME_UNEXPECTED;
+    if (link->set->spare_count >= link->set->capacity) {
+        link_close(link, false);
+        return FRAME_TOOK_LINK;
+    }
     link_set_state(link, LINK_SPARE);
     tell_of_spare(link->set);
     return FRAME_TAKEN;
@@ -164,17 +168,30 @@ static void on_readable(aeEventLoop *ae, int fd, void *data, int mask)
     fail(link, true);
 }
 
+/* Slow readers at the other end must not use up the room of links that come back promptly. */
+static void close_oldest_returning(struct link_set *set)
+{
+    LIST_EACH (node, &set->others) {
+        if (link_at(node)->state == LINK_RETURNING) {
+            link_close(link_at(node), false);
+            return;
+        }
+    }
+}
+
 /* Takes a lent link into the set, and reads what TLS may hold already. */
 static bool admit(struct link *link, enum link_state state)
 {
     struct link_set *set = link->set;
 
     if (set->is_closed || link->generation != set->generation ||
-        set->spare_count + set->returning_count >= set->capacity ||
+        (state == LINK_SPARE && set->spare_count >= set->capacity) ||
         !stream_watch(link->tls, set->loop, AE_READABLE, on_readable, link)) {
         link_close(link, false);
         return false;
     }
+    if (state == LINK_RETURNING && set->returning_count >= set->capacity)
+        close_oldest_returning(set);
     link_set_state(link, state);
     if (!timer_is_running(&set->tick))
         timer_start_deadline(&set->tick, TICK);

@@ -68,7 +68,7 @@ struct link_set {
     struct list spares;      /* in the order in which they became spare */
     struct list others;      /* offered or returning */
     size_t returning_count;
-    size_t capacity; /* for spare and returning links */
+    size_t capacity; /* for spare links, and again for returning ones */
     struct timer tick;
     struct tls_psk key;
     unsigned generation;
