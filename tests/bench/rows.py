@@ -169,9 +169,9 @@ ROWS = [
     Row("udp-flows", "UDP, 1,000 flows of 64 B, 64 at a time",
         datagrams(flows=1000, active=64, window=1, size=64), UDP_RELAYS, TRIPS, figure="per_cpu"),
     # udptunnel has one client, and sends replies to a fixed port, so these go one way.
-    *(Row(f"udp-over-tcp-{size}", f"Datagrams of {size:,} B through both ends of a TCP tunnel",
-          datagrams(udp_over_tcp, flows=1, active=1, window=48, size=size, one_way=1),
-          AERELAY + UDPTUNNEL, DATAGRAMS, **TWICE_PER_CPU) for size in (1200, 64)),
+    Row("udp-over-tcp", "Datagrams of 1,200 B through both ends of a TCP tunnel",
+        datagrams(udp_over_tcp, flows=1, active=1, window=48, size=1200, one_way=1),
+        AERELAY + UDPTUNNEL, DATAGRAMS, **TWICE_PER_CPU),
 
     Row("pty-bulk", "Bulk into a pty", ptys.BULK, ptys.SERIAL_SERVERS, BYTES,
         network=ptys.network),
