@@ -5,6 +5,7 @@
 #include "report/progress.h"
 #include "server/acceptor.h"
 #include "transport/stdio.h"
+#include "util/fd.h"
 
 struct single {
     struct job job;
@@ -143,6 +144,9 @@ static bool single_bind(struct job *job)
 {
     struct single *single = single_of(job);
 
+    /* This keeps the descriptors that we inherited from the command. */
+    if (single->rule->command != NULL)
+        fd_survey(job->limit->usable, &(struct inherited_fds){{0}});
     return registries_claim(&job->registries, single->rule, &job->fault) &&
            (!single->rule->left.listens ||
             acceptor_bind(&single->acceptor, single->rule, false, &job->fault));

@@ -54,7 +54,7 @@ static struct io_result judge_exit(struct command *command, struct io_result suc
 
 static bool explain_exit(const struct command *command, int error, struct fault *fault)
 {
-    const int status = command->child.status;
+    int status = command->child.status; /* the BSDs' macros take no const */
 
     if (error != ECHILD)
         return false;

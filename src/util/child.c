@@ -1,6 +1,7 @@
 #include "util/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -129,7 +130,7 @@ int child_start(struct child *child, char *const command[], char *const variable
 
 /* In the new process. Returns only after a failure. The terminal's keys must work even if we were
  * started in the background, with their signals ignored. */
-static void become_on_terminal(char *const command[], char **environment, int terminal)
+static void become_on_terminal(char *const command[], char **environment, int terminal, int *report)
 {
     static const int restored[] = {SIGPIPE, SIGXFSZ, SIGHUP, SIGINT, SIGQUIT, SIGTSTP};
     sigset_t none;
@@ -144,6 +145,13 @@ static void become_on_terminal(char *const command[], char **environment, int te
         if (dup2(terminal, fd) < 0)
             return;
     }
+#ifdef HAVE_SPAWN_CLOSEFROM
+    if (dup2(*report, STDERR_FILENO + 1) < 0)
+        return;
+    *report = STDERR_FILENO + 1;
+    fcntl(*report, F_SETFD, FD_CLOEXEC);
+    closefrom(*report + 1);
+#endif
     environ = environment;
     execvp(command[0], command);
 }
@@ -157,14 +165,16 @@ static int fork_on_terminal(pid_t *pid, char *const command[], char **environmen
 
     if (!fd_pipe(report))
         return errno;
+    fd_pause_creation();
     *pid = fork();
     if (*pid == 0) {
-        become_on_terminal(command, environment, terminal);
+        become_on_terminal(command, environment, terminal, &report[1]);
         error = errno;
         _exit(write(report[1], &error, sizeof error) < 0);
     }
     if (*pid < 0)
         error = errno;
+    fd_resume_creation();
     fd_close(&report[1]);
     while (read(report[0], &error, sizeof error) < 0 && errno == EINTR)
         continue;

@@ -66,6 +66,16 @@ class Relay(Case):
                                f"{net.LOOPBACK}:{self.free_port()}", second.target)
         self.assertEqual((process.status, second.result()), (0, b"hello"))
 
+    def test_wait_retries_each_side(self):
+        ports = [self.free_port(), self.free_port()]
+        process = self.start("-v", "--wait", "20s", f"{net.LOOPBACK}:{ports[0]}",
+                             "relay", f"{net.LOOPBACK}:{ports[1]}")
+        process.wait_err(f"{ports[0]}.*refused")
+        self.serve(net.sends(b"hello"), ports[0])
+        process.wait_err(f"{ports[1]}.*refused")
+        self.assertEqual(self.serve(net.read_all, ports[1]).result(), b"hello")
+        self.assert_status(process, 0)
+
     def test_a_proxy_serves_the_side_that_is_a_host(self):
         proxy = proxies.fake(self, "5", net.read_all)
         first = self.serve(net.sends(b"hello"), self.tmp / "sock")
@@ -132,6 +142,14 @@ class Exec(Case):
             process = self.start(server.target, "exec", "--", command)
             self.assertEqual(net.read_to_end(server.accept()), (b"", "reset"))
             self.assert_fails(process, status, "can't run")
+
+    def test_it_gets_no_descriptor_that_aerelay_inherited(self):
+        for options in [], ["--pty"]:
+            server = self.serve(net.read_all)
+            script = "if (true >&7) 2>/dev/null; then echo open; else echo closed; fi"
+            process = self.start_in_shell('exec "$@" 7>extra', *options, server.target,
+                                          "exec", "--", "sh", "-c", script)
+            self.assertEqual((server.result().strip(), process.wait()), (b"closed", 0))
 
     def test_without_a_connection_the_command_is_not_run(self):
         process = self.aerelay(net.LOOPBACK, self.free_port(), "exec", "--", "touch", "ran")

@@ -12,6 +12,7 @@ from support.data import payload
 from support.devices import Device, need_pyserial
 from support.process import PIPE
 from support.transports import CLEAN, assert_ends
+from support.tunnels import TunnelCase
 from support.waiting import Background
 
 ALL_BYTES = bytes(range(256))
@@ -84,6 +85,17 @@ class Server(SerialCase):
         process = self.start("-l", "0", "relay", self.device.address)
         process.wait_err("on loopback only, since its target is a device")
         self.assertIn(f"relay to {self.device.address}", process.err)
+
+
+class BehindATunnel(SerialCase, TunnelCase):
+    def test_clients_take_turns(self):
+        hub, _ = self.tunnel("relay", self.device.address)
+        first = self.connect(hub.port)
+        self.assert_passes(first, self.device.port)
+        second = self.connect(hub.port)
+        second.sendall(b"second")
+        self.assertEqual(net.exchange(first, b""), b"")
+        self.assertEqual(net.read_exactly(self.device.port, 6), b"second")
 
 
 class Stdio(SerialCase):
