@@ -361,6 +361,8 @@ static usec step(struct slices *slices)
         [CHANGE_ABANDON] = abandon_rule};
     struct change *change = CONTAINER_OF(slices, struct change, slices);
 
+    if (change->phase == CHANGE_IDLE)
+        return FOREVER;
     if (!list_is_empty(&change->leaving)) {
         struct list *node = change->leaving.next;
 

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 from support import build, net, procfs
 from support.case import Case
-from support.data import MIB, payload
+from support.data import KIB, payload
+from support.process import DEVNULL
 from support.serving import wait_totals
 from support.tls import TlsCase, trust
 from support.waiting import Background, holds_for
@@ -44,9 +45,7 @@ class LightLoad(Case):
 
 
 class Saturation(TlsCase):
-    """The server has TLS to do, at the lowest priority, so that it is the bottleneck."""
-
-    CHUNK = payload(MIB)
+    """The server has as much TLS to do as its four floods together, and so is the bottleneck."""
 
     def setUp(self):
         need_two_cores()
@@ -55,29 +54,21 @@ class Saturation(TlsCase):
         self.addCleanup(self.is_over.set)
 
     def start_streams(self, *options, cores=None):
-        """Four streams that are all open before the first has any traffic."""
-        self.server = self.listen_tls("--json", *options, "echo", preexec_fn=lambda: (
-            os.nice(19), cores and os.sched_setaffinity(0, cores)))
-        front = self.listen("--workers", 1, *trust(), "relay",
-                            f"tls://{net.LOOPBACK}:{self.server.port}")
-        clients = [self.connect(front.port) for _ in range(4)]
-        for client in clients:
-            self.assert_echoes(client)
+        """Returns four more streams, which check their bytes."""
+        self.server = self.listen_tls("--json", *options, "echo",
+                                      preexec_fn=cores and (lambda: os.sched_setaffinity(0, cores)))
+        clients = [self.connect_tls(self.server.port) for _ in range(4)]
+        zeros = self.closing(open("/dev/zero", "rb"))
         self.before = threads(self.server)
-        return [(Background(self.send, client), Background(self.verify, client))
-                for client in clients]
+        self.floods = [self.start(*trust(), f"tls://{net.LOOPBACK}:{self.server.port}",
+                                  stdin=zeros, stdout=DEVNULL) for _ in range(4)]
+        return [Background(self.converse, client) for client in clients]
 
-    def send(self, client):
+    def converse(self, client):
+        data = payload(20 * KIB)
         while not self.is_over.is_set():
-            client.sendall(self.CHUNK)
-        net.send_and_shut(client, b"")
-
-    def verify(self, client):
-        size = 0
-        while data := client.recv(MIB - size % MIB):
-            self.assertTrue(self.CHUNK.startswith(data, size % MIB))
-            size += len(data)
-        return size
+            self.assert_echoes(client, data)
+        return net.exchange(client, b"bye")
 
     def wait_for_work_on_a_new_thread(self):
         self.server.wait_for(lambda: any(
@@ -88,10 +79,11 @@ class Saturation(TlsCase):
         streams = self.start_streams()
         self.wait_for_work_on_a_new_thread()
         self.is_over.set()
-        sizes = [verifier.result() for _, verifier in streams]
-        self.assertEqual([size % MIB for size in sizes], [0] * 4)
-        total = sum(sizes) + 4 * len(b"ping")
-        wait_totals(self.server, active=0, failed=0, bytes_in=total, bytes_out=total)
+        self.assertEqual([stream.result() for stream in streams], [b"bye"] * 4)
+        for flood in self.floods:
+            self.assertTrue(flood.running())
+            flood.stop()
+        wait_totals(self.server, accepted=8, active=0)
         self.assertLess(len(threads(self.server) - self.before), len(os.sched_getaffinity(0)))
 
     def test_exit_ends_the_streams_of_every_thread(self):
