@@ -105,8 +105,10 @@ class Burst:
         own = TlsCase.issue(case, "rsa", identity("ca"), "subjectAltName=DNS:localhost",
                             key="rsa:2048")
         self._count, self._port = count, case.free_port(2)
+        # One busy process plays all clients, and may take long to come round to each.
         self.rules = [rule(self._port, "echo"),
-                      rule(self._port + 1, "--tls --cert", own.cert, "--key", own.key, "echo")]
+                      rule(self._port + 1, "--tls --cert", own.cert, "--key", own.key,
+                           "--connect-timeout", PATIENCE, "echo")]
 
     def __call__(self):
         with own_process() as process:

@@ -75,7 +75,9 @@ class Soak(Case):
         words = {"tcp": f"--balance {balance} relay {to['dead']} {to['tcp']} unix:back",
                  "unix": f"--idle-timeout {3600 + turn} relay unix:back",
                  "proxied": f"--send-proxy v{1 + turn % 2} relay {to['proxied']}",
-                 "tls": f"{'--insecure relay tls://' if build.has_tls() else 'relay '}{to['tls']}",
+                 # Its handshakes queue behind those of a burst.
+                 "tls": f"--connect-timeout {HANG_SECONDS} "
+                        f"{'--insecure relay tls://' if build.has_tls() else 'relay '}{to['tls']}",
                  "paced": f"--rate 8M relay {to['tcp']}",
                  "named": f"relay {outages.NAME}:{self.back_ports['tcp']}",
                  "echo": "--allow 127.0.0.0/8 echo",
