@@ -122,6 +122,17 @@ class Connecting(TlsCase):
         peer.raw.sendall(wire[-100:])
         client.wait_out(RECORD)
 
+    def test_part_of_a_record_outlasts_writes_the_other_way(self):
+        client, peer = self.client_and_peer(stdin=PIPE)
+        wire = peer.encrypt(RECORD)
+        for start, end in ((0, 3), (3, 5), (5, 1000)):  # in the header, after it, in the body
+            peer.raw.sendall(wire[start:end])
+            for _ in range(2):
+                client.write(b"ping")
+                self.assertEqual(net.read_exactly(peer, 4), b"ping")
+        peer.raw.sendall(wire[1000:])
+        client.wait_out(RECORD)
+
     def test_sender_that_leaves_with_tickets_unread_loses_nothing(self):
         data = payload(4 * MIB)
         for option in "-q", "-w":
@@ -186,6 +197,17 @@ class Listening(TlsCase):
         client = self.connect_tls(self.listen_tls("echo").port)
         self.assert_same(net.exchange(client, data), data)
         self.assertTrue(client.notified)
+
+    def test_idle_clients_hold_no_record_buffer(self):
+        need(not is_sanitized(), "a sanitizer distorts memory")
+        server = self.listen_tls("--workers", 1, "echo")
+        context = tls.client_context()
+        sizes = []
+        for _ in range(2):
+            for _ in range(50):
+                self.assert_echoes(self.connect_tls(server.port, context))
+            sizes.append(int(procfs.status_field(server, "VmData")[0]) * KIB)
+        self.assertLess((sizes[1] - sizes[0]) / 50, 26 * KIB)
 
     def test_exec_talks_through_tls(self):
         client = self.connect_tls(self.listen_tls("exec", "--", "cat").port)

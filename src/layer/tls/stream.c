@@ -28,11 +28,25 @@ static struct io_result why_not(struct tls_stream *tls, int returned)
     return io_error(ERROR_PROTOCOL);
 }
 
+static bool is_inside_record(const struct tls_stream *tls)
+{
+    /* "RB": a record's header has been read, and its body is due. */
+    return SSL_has_pending(tls->ssl) || strcmp(SSL_rstate_string(tls->ssl), "RB") == 0;
+}
+
+/* A ticket or a key update makes OpenSSL allocate the record buffers of both directions, and it
+ * releases only the one that it goes on to use. The other is as large as all else that an idle
+ * connection holds. Before 3.0.14, SSL_free_buffers doesn't notice part of a record in one. */
+static void release_buffers(struct tls_stream *tls)
+{
+    if (!is_inside_record(tls))
+        SSL_free_buffers(tls->ssl);
+}
+
 /* The socket has ended without a close_notify. */
 static struct io_result bare_end(const struct tls_stream *tls)
 {
-    /* "RB": a record's header has been read, and its body is due. */
-    if (SSL_has_pending(tls->ssl) || strcmp(SSL_rstate_string(tls->ssl), "RB") == 0)
+    if (is_inside_record(tls))
         return io_error(ERROR_TRUNCATED);
     return tls->context->accepts_bare_eof ? io_state(IO_EOF) : io_error(ERROR_BARE_EOF);
 }
@@ -71,6 +85,7 @@ static struct io_result tls_read(struct stream *stream, char *data, size_t size)
     }
     /* Reading can call for an answer, such as an alert. A write that waits is left to its pump. */
     tls_bio_flush(&tls->bio);
+    release_buffers(tls);
     if (total == 0)
         return result;
     return (struct io_result){
@@ -93,8 +108,10 @@ static struct io_result tls_write(struct stream *stream, const char *data, size_
     size_t bytes = 0;
 
     send_ticket(tls);
-    if (SSL_write_ex(tls->ssl, data, size, &bytes))
+    if (SSL_write_ex(tls->ssl, data, size, &bytes)) {
+        release_buffers(tls);
         return io_moved(bytes);
+    }
     const struct io_result result = why_not(tls, 0);
     return result.state == IO_EOF ? io_error(EPIPE) : result;
 }
