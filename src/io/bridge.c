@@ -6,7 +6,14 @@
 
 #define SMALL_STEPS_FOR (2 * MILLISECOND)
 
+enum { UNSENT_MASK = (1 << BRIDGE_UNSENT_BITS) - 1 };
+
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
+
+static struct loop *loop_of(const struct bridge *bridge)
+{
+    return CONTAINER_OF(bridge->timer.timers, struct loop, timers);
+}
 
 static struct pump *opposite(struct bridge *bridge, const struct pump *pump)
 {
@@ -42,7 +49,7 @@ static bool take_traffic_mark(struct stream *stream)
  * while others are exchanging small messages, bulk takes short ones. */
 static void share_time(struct bridge *bridge, struct pump *pump, bool was_bulk, uint64_t moved)
 {
-    struct loop *loop = bridge->loop;
+    struct loop *loop = loop_of(bridge);
 
     pump->takes_small_steps = pump->is_bulk && loop->last_talker != (uintptr_t)bridge &&
                               bridge->last_traffic - loop->talked_at < SMALL_STEPS_FOR;
@@ -67,7 +74,7 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
     const uint64_t before = pump->bytes;
     const bool was_moving = pump_is_moving(pump);
     const bool was_bulk = pump->is_bulk;
-    const struct pump_failure failure = pump_run(pump, bridge->loop);
+    const struct pump_failure failure = pump_run(pump, loop_of(bridge));
 
     if (!was_moving)
         return;
@@ -109,7 +116,7 @@ static void abort_if_due(struct bridge *bridge)
     bridge->phase = BRIDGE_ABORTING;
     bridge->last_traffic = clock_now();
     if (draining != NULL && pump_is_moving(opposite(bridge, draining)))
-        pump_drop(opposite(bridge, draining), bridge->loop);
+        pump_drop(opposite(bridge, draining), loop_of(bridge));
 }
 
 /* Closing or resetting a socket throws away what it has not sent, so both wait for this to be
@@ -186,7 +193,7 @@ static bool watch(struct bridge *bridge, const struct stream *stream)
 {
     const int mask = pump_mask(&bridge->in, stream) | pump_mask(&bridge->out, stream);
 
-    return stream_watch(stream, bridge->loop, mask, on_event, bridge);
+    return stream_watch(stream, loop_of(bridge), mask, on_event, bridge);
 }
 
 static bool watch_all(struct bridge *bridge)
@@ -292,7 +299,7 @@ static void note_reader_left(struct bridge *bridge, struct pump *pump, int error
 {
     if (error != 0) {
         blame(bridge, (struct pump_failure){pump->sink, error, false});
-        pump_drop(pump, bridge->loop);
+        pump_drop(pump, loop_of(bridge));
     } else {
         pump->sink->reader_left = true;
         request_review(bridge);
@@ -403,7 +410,7 @@ void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_h
                  const struct bridge_policy *policy, struct counters *counters)
 {
     *bridge = (struct bridge){
-        .loop = loop, .hooks = hooks, .policy = policy, .counters = counters, .review_at = FOREVER};
+        .hooks = hooks, .policy = policy, .counters = counters, .review_at = FOREVER};
     timer_init(&bridge->timer, &loop->timers, on_time);
 }
 
@@ -414,7 +421,7 @@ void bridge_start(struct bridge *bridge, struct stream *peer, struct stream *sin
     pump_init(&bridge->in, peer, sink != NULL ? sink : peer, bridge->policy->in_eof, true);
     pump_init(&bridge->out, source != NULL ? source : peer, peer, bridge->policy->out_eof, false);
     if (source == NULL)
-        pump_drop(&bridge->out, bridge->loop);
+        pump_drop(&bridge->out, loop_of(bridge));
     bridge->last_traffic = clock_now();
     request_review(bridge);
     on_time(&bridge->timer);
@@ -422,8 +429,8 @@ void bridge_start(struct bridge *bridge, struct stream *peer, struct stream *sin
 
 void bridge_stop(struct bridge *bridge, enum bridge_reason reason)
 {
-    pump_drop(&bridge->in, bridge->loop);
-    pump_drop(&bridge->out, bridge->loop);
+    pump_drop(&bridge->in, loop_of(bridge));
+    pump_drop(&bridge->out, loop_of(bridge));
     watch_all(bridge);
     timer_stop(&bridge->timer);
     bridge->hooks->on_end(bridge, reason);
@@ -451,15 +458,14 @@ bool bridge_can_move(const struct bridge *bridge)
 
 void bridge_suspend(struct bridge *bridge)
 {
-    stream_unwatch(bridge->in.source, bridge->loop);
-    stream_unwatch(bridge->in.sink, bridge->loop);
-    stream_unwatch(bridge->out.source, bridge->loop);
+    stream_unwatch(bridge->in.source, loop_of(bridge));
+    stream_unwatch(bridge->in.sink, loop_of(bridge));
+    stream_unwatch(bridge->out.source, loop_of(bridge));
     timer_stop(&bridge->timer);
 }
 
 void bridge_resume(struct bridge *bridge, struct loop *loop, struct counters *counters)
 {
-    bridge->loop = loop;
     bridge->counters = counters;
     stream_move(bridge->in.source, loop);
     stream_move(bridge->in.sink, loop);
@@ -487,9 +493,9 @@ static usec measure_silence(struct bridge *bridge)
     const usec now = clock_now();
     const bool is_paced = bridge->in.wait == IO_WANT_TIME || bridge->out.wait == IO_WANT_TIME;
 
-    if (unsent != bridge->last_unsent || (is_paced && bridge->phase == BRIDGE_OPEN))
+    if ((unsent & UNSENT_MASK) != bridge->last_unsent || (is_paced && bridge->phase == BRIDGE_OPEN))
         bridge->last_traffic = now;
-    bridge->last_unsent = unsent;
+    bridge->last_unsent = unsent & UNSENT_MASK;
     return now - bridge->last_traffic;
 }
 

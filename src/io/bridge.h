@@ -42,20 +42,22 @@ struct bridge_hooks {
     void (*on_end)(struct bridge *bridge, enum bridge_reason reason);
 };
 
+enum { BRIDGE_UNSENT_BITS = 30 };
+
+/* Most of what an idle connection costs, so every byte counts. */
 struct bridge {
     struct pump in;  /* from the client, or the peer */
     struct pump out; /* to it */
-    struct loop *loop;
     const struct bridge_hooks *hooks;
     const struct bridge_policy *policy;
     struct counters *counters;
     usec last_traffic;
     usec review_at;
-    struct timer timer;
+    struct timer timer; /* it also knows the loop */
     struct stream *failed_stream;
     int error;
-    enum bridge_phase phase;
-    size_t last_unsent;
+    enum bridge_phase phase : 2;
+    unsigned last_unsent : BRIDGE_UNSENT_BITS; /* its low bits, which are enough to see a change */
 };
 
 void bridge_init(struct bridge *bridge, struct loop *loop, const struct bridge_hooks *hooks,
