@@ -59,10 +59,9 @@ long descriptors_of_loop(const struct descriptor_limit *limit, long loops)
     return 2L * descriptors_pipes(limit, loops) + (loops > 1 ? DESCRIPTORS_PER_LOOP : 0);
 }
 
-long descriptors_spare(const struct descriptor_limit *limit, long loops,
-                       struct inherited_fds *inherited)
+long descriptors_spare(const struct descriptor_limit *limit, long loops)
 {
-    const long open = fd_survey((long)capped(limit->inherited.rlim_max), inherited);
+    const long open = fd_survey((long)capped(limit->inherited.rlim_max));
     const long for_loops = loops * descriptors_of_loop(limit, loops);
 
     return limit->usable - open - for_loops - at_most(limit->usable / RESERVE_SHARE, RESERVE_MAX);

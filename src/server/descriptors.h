@@ -21,8 +21,7 @@ unsigned descriptors_pipes(const struct descriptor_limit *limit, long loops);
 /* All that each of that many loops may hold. */
 long descriptors_of_loop(const struct descriptor_limit *limit, long loops);
 
-/* What is left for listeners and clients with that many loops. See fd_survey for the inherited. */
-long descriptors_spare(const struct descriptor_limit *limit, long loops,
-                       struct inherited_fds *inherited);
+/* What is left for listeners and clients with that many loops. It calls fd_survey. */
+long descriptors_spare(const struct descriptor_limit *limit, long loops);
 
 #endif

@@ -145,8 +145,7 @@ static bool bind_for(struct frontend *frontend, struct service *first, bool over
     struct service_shared *shared = frontend->shared;
 
     /* The number may by now belong to another rule's socket. */
-    if (address->kind == ADDRESS_DESCRIPTOR &&
-        !fd_is_inherited(&shared->inherited, address->descriptor))
+    if (address->kind == ADDRESS_DESCRIPTOR && !fd_is_inherited(address->descriptor))
         return FAIL(fault, STATUS_REFUSED, "can't listen on %s: no such descriptor was inherited",
                     address_name(address).text);
     if (!acceptor_bind(&frontend->acceptor, first->rule, overlaps, fault))

@@ -50,14 +50,13 @@ void monitor_init(struct monitor *monitor, struct job *job, const struct service
     timer_init(&monitor->retry, &job->worker->loop.timers, resume);
 }
 
-static bool open_listener(struct monitor *monitor, const struct inherited_fds *inherited,
-                          struct fault *fault)
+static bool open_listener(struct monitor *monitor, struct fault *fault)
 {
     struct rule *rule = monitor->rule;
     const struct address *address = &rule->left.address;
     struct lookup_limits limits = {.deadline = loop_of(monitor)->log->deadline};
 
-    if (address->kind == ADDRESS_DESCRIPTOR && !fd_is_inherited(inherited, address->descriptor))
+    if (address->kind == ADDRESS_DESCRIPTOR && !fd_is_inherited(address->descriptor))
         return FAIL(fault, STATUS_REFUSED, "no descriptor %d was inherited", address->descriptor);
     if (!owner_find(&rule->options.net.owner, fault) ||
         !listen_hosts_find_private(rule, &limits, fault) ||
@@ -83,7 +82,7 @@ bool monitor_bind(struct monitor *monitor, struct service_shared *shared, struct
     monitor->rule->options.net.owner.name = options->user;
     monitor->rule->left.address = options->metrics_address;
     monitor->rule->left.transport = transport_of(&options->metrics_address);
-    if (!open_listener(monitor, &shared->inherited, fault))
+    if (!open_listener(monitor, fault))
         return FAIL_IN(fault, "--metrics");
     budget_add(&shared->budget, -(long)(monitor->listener.count + SCRAPES_MAX));
     return true;

@@ -33,7 +33,7 @@ static bool serve_bind(struct job *job)
     const long loops = job->options->workers != UNSET ? job->options->workers : 1;
 
     shared->descriptor_limit = job->limit->usable;
-    budget_add(&shared->budget, descriptors_spare(job->limit, loops, &shared->inherited));
+    budget_add(&shared->budget, descriptors_spare(job->limit, loops));
     return monitor_bind(&serve->monitor, shared, &job->fault) &&
            change_plan(&serve->change, job->rules, &job->fault);
 }

@@ -11,7 +11,6 @@
 struct service_shared {
     struct worker_pool workers;
     struct budget budget;
-    struct inherited_fds inherited;
     long descriptor_limit;
     struct list paused;   /* frontends that wait for room */
     struct list queueing; /* services whose clients do */

@@ -146,7 +146,7 @@ static bool single_bind(struct job *job)
 
     /* This keeps the descriptors that we inherited from the command. */
     if (single->rule->command != NULL)
-        fd_survey(job->limit->usable, &(struct inherited_fds){{0}});
+        fd_survey(job->limit->usable);
     return registries_claim(&job->registries, single->rule, &job->fault) &&
            (!single->rule->left.listens ||
             acceptor_bind(&single->acceptor, single->rule, false, &job->fault));

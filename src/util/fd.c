@@ -179,18 +179,26 @@ bool fd_point_at_null(int fd)
     return done;
 }
 
-static bool survey_one(int fd, struct inherited_fds *inherited)
+/* A bit for each descriptor. Static, so that the pages with none set take no memory. */
+static uint8_t inherited[FD_INHERITED_MAX / 8];
+
+bool fd_is_inherited(int fd)
+{
+    return fd < FD_INHERITED_MAX && (inherited[fd / 8] >> fd % 8 & 1) != 0;
+}
+
+static bool survey_one(int fd)
 {
     const int flags = fcntl(fd, F_GETFD);
 
     if (flags == 0)
-        inherited->bits[fd / 8] |= (uint8_t)(1U << fd % 8);
+        inherited[fd / 8] |= (uint8_t)(1U << fd % 8);
     if (flags == 0 && fd > STDERR_FILENO)
         seal(fd);
     return flags >= 0;
 }
 
-long fd_survey(long limit, struct inherited_fds *inherited)
+long fd_survey(long limit)
 {
     struct pollfd entries[512];
     const int end = limit < FD_INHERITED_MAX ? (int)limit : FD_INHERITED_MAX;
@@ -203,7 +211,7 @@ long fd_survey(long limit, struct inherited_fds *inherited)
             entries[count++] = (struct pollfd){.fd = fd++};
         poll(entries, count, 0);
         for (nfds_t i = 0; i < count; i++)
-            open_count += !(entries[i].revents & POLLNVAL) && survey_one(entries[i].fd, inherited);
+            open_count += !(entries[i].revents & POLLNVAL) && survey_one(entries[i].fd);
     }
     return open_count;
 }

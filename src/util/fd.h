@@ -50,18 +50,11 @@ bool fd_point_at_null(int fd);
 /* No parent leaves descriptors higher than this, and a limit can be a billion. */
 enum { FD_INHERITED_MAX = 65536 };
 
-struct inherited_fds {
-    uint8_t bits[FD_INHERITED_MAX / 8];
-};
+/* Counts the open descriptors below limit, before any thread starts. Those that are not
+ * close-on-exec were inherited: they are noted for fd_is_inherited and, past stderr, made so. */
+long fd_survey(long limit);
 
-/* Counts the open descriptors below limit. Those that are not close-on-exec were inherited: they
- * are added to the inherited and, past stderr, made so. */
-long fd_survey(long limit, struct inherited_fds *inherited);
-
-static inline bool fd_is_inherited(const struct inherited_fds *inherited, int fd)
-{
-    return fd < FD_INHERITED_MAX && (inherited->bits[fd / 8] >> fd % 8 & 1) != 0;
-}
+bool fd_is_inherited(int fd);
 
 static inline bool fd_would_block(int error)
 {

@@ -43,7 +43,7 @@ void store_release(struct tls_store *store)
 
 void store_forget_files(struct tls_store *store)
 {
-    for (size_t i = 0; i < STORE_BUCKETS; i++) {
+    for (size_t i = 0; store->index != NULL && i < STORE_BUCKETS; i++) {
         while (store->index[i] != NULL) {
             struct credential *credential = store->index[i];
 
@@ -51,6 +51,8 @@ void store_forget_files(struct tls_store *store)
             credential_release(credential);
         }
     }
+    free(store->index);
+    store->index = NULL;
 }
 
 static bool is_same_path(const char *a, const char *b)
@@ -71,6 +73,12 @@ struct credential *store_credential(struct tls_store *store, const struct tls_co
                                     credential_loader *load, const char *path, const char *key_path,
                                     struct fault *fault)
 {
+    if (store->index == NULL)
+        store->index = calloc(STORE_BUCKETS, sizeof(struct credential *));
+    if (store->index == NULL) {
+        fault_record(fault, STATUS_REFUSED, 0, "out of memory");
+        return NULL;
+    }
     struct credential **bucket = &store->index[OPENSSL_LH_strhash(path) % STORE_BUCKETS];
     struct credential *found = *bucket;
 

@@ -11,9 +11,9 @@ enum { STORE_BUCKETS = 1024 };
 struct tls_store {
     atomic_uint references;
     struct tls_passphrases passphrases;
-    struct typed_passphrase *typed;          /* grows only before the watch begins */
-    struct credential *index[STORE_BUCKETS]; /* of one load of the rules, and for its thread */
-    pthread_mutex_t lock;                    /* guards the rest, and is never held over a read */
+    struct typed_passphrase *typed; /* grows only before the watch begins */
+    struct credential **index;      /* of one load of the rules, and for its thread; or NULL */
+    pthread_mutex_t lock;           /* guards the rest, and is never held over a read */
     struct pipe_contents *pipes;
     struct credential *arrivals; /* which the watcher has not taken yet */
     struct log *log;             /* set from the beginning of the watch to its end */
