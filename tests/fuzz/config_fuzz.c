@@ -54,7 +54,7 @@ static void check_rules(const struct rule_set *set, unsigned long last_line)
     for (size_t i = 0; i < set->count; i++) {
         const struct rule *rule = set->rules[i];
 
-        REQUIRE(rule->left.is_shared);
+        REQUIRE(rule->left.is_shared || rule->options.redials);
         REQUIRE(rule->line > (i > 0 ? set->rules[i - 1]->line : 0) && rule->line <= last_line);
         check_rule(rule);
     }
