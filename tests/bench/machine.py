@@ -23,12 +23,9 @@ def describe(aerelay):
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1024**3
     cores = f"{os.cpu_count()} {'virtual ' if ' hypervisor' in cpuinfo else ''}cores"
     programs = {aerelay: "--version", **VERSION_OPTIONS}
-    # The order of the groups in OpenSSL's configuration can change a handshake's cost fivefold.
-    tls_config = os.environ.get("OPENSSL_CONF")
-    tls_note = f" (OPENSSL_CONF={tls_config})" if tls_config else ""
     return {
         "hardware": f"{model[1] if model else platform.machine()}, {cores}, {memory:.0f} GiB, "
                     f"Linux {platform.release().partition('-')[0]}",
         "versions": ", ".join(version(program, option) for program, option in programs.items()
-                              if shutil.which(program)) + tls_note,
+                              if shutil.which(program)),
     }

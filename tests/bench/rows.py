@@ -17,7 +17,7 @@ from figures import BYTES
 from reverse import REVERSE_TUNNELS, reversed_through
 from standings import ANY_PEER, LEVEL, AtMost, Times
 from workloads import (Transfer, charged_by_core, datagrams, handshakes, idle, paced, relay, served,
-                       service, tunnel, udp_over_tcp, unix_relay, unpinned, with_x25519)
+                       service, tunnel, udp_over_tcp, unix_relay, unpinned)
 
 KIB, MIB, GIB = 1024, 1024**2, 1024**3
 TRIPS, CONNECTIONS, DATAGRAMS = "trips", "conns", "datagrams"
@@ -50,7 +50,6 @@ ONE_TALKER = served(relay, "streams", pings=1, size=64)
 MANY_TALKERS = served(relay, "streams", pings=100, size=64)
 # No more at a time than fit socat's default backlog; one more would time a retransmitted SYN.
 CHURN = {"count": 6, "size": 64}
-TUNNEL_CHURN = served(tunnel, "churn", **CHURN)
 FOUR_FLOWS = {"flows": 4, "active": 4, "window": 24}
 TWICE_PER_CPU = {"targets": (Times(2, DEFAULT), BEHIND_NOBODY), "figure": "per_cpu"}
 
@@ -122,17 +121,14 @@ ROWS = [
         CLIENTS, BYTES),
 
     Row("tls-bulk", "Bulk through both ends of a TLS tunnel", served(tunnel, "streams", bulk=1),
-        TUNNELS, BYTES, (Times(1.8, DEFAULT), Times(1, "haproxy-buffers"), BEHIND_NOBODY)),
-    Row("tls-churn", "New TLS tunnel connections, the host's key exchange", TUNNEL_CHURN, TUNNELS,
-        CONNECTIONS, (Times(1.3, "stunnel"), BEHIND_NOBODY)),
-    Row("tls-churn-x25519", "New TLS tunnel connections, X25519", with_x25519(TUNNEL_CHURN),
-        TUNNELS, CONNECTIONS, (Times(1.3, "stunnel"), BEHIND_NOBODY)),
+        TUNNELS, BYTES, (Times(2, DEFAULT), Times(1, "haproxy-buffers"), BEHIND_NOBODY)),
+    Row("tls-churn", "New TLS tunnel connections", served(tunnel, "churn", **CHURN), TUNNELS,
+        CONNECTIONS, (Times(2, DEFAULT), BEHIND_NOBODY)),
     Row("tls-stdin", "TLS from a pipe on stdin", Transfer(256 * MIB, pipe=True, tls=True),
         SERVICES, BYTES),
-    # The two ends' four record buffers alone would come to more than the limit.
     Row("tls-idle", "Anonymous memory, 400 idle TLS connections",
         idle(tunnel, 400, size=16 * KIB), AERELAY + NGINX[:1] + HAPROXY + STUNNEL[:1],
-        figure="memory", max_rounds=1, targets=(AtMost(64 * KIB, "memory_each"), BEHIND_NOBODY)),
+        figure="memory", max_rounds=1, targets=(Times(2, "haproxy"), BEHIND_NOBODY)),
     Row("tls-workers", "Full RSA-4096 handshakes, 2 workers", handshakes(4096, clients=16),
         AERELAY + AERELAY_ONE_WORKER + NGINX[:1] + HAPROXY + STUNNEL[:1], CONNECTIONS,
         (Times(1.7, "one-worker"), BEHIND_NOBODY), min_seconds=1),
@@ -179,7 +175,7 @@ ROWS = [
         network=ptys.network),
 
     Row("check-one", "-z of one open port", checks.single_port, AERELAY_CHECK + NC_CHECK,
-        targets=(Times(1 / 1.4, "nc"),), figure="time"),
+        targets=(Times(1.3, "nc"),), figure="time"),
     service_row(services.http, "an HTTP URL", CURL, 4),
     service_row(services.https, "an HTTPS URL, with the system's roots", CURL, 3),
     service_row(services.postgres, "PostgreSQL", PG_ISREADY, 2),

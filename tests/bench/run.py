@@ -108,6 +108,9 @@ def run_plan(options, plan, results):
 
 def main():
     os.environ["PATH"] += ":/usr/local/sbin:/usr/sbin:/sbin"
+    # OpenSSL's stock settings for all: a host's order of groups can make handshakes five times
+    # as dear, and only for the contenders that follow it.
+    os.environ["OPENSSL_CONF"] = os.devnull
     parser = make_parser()
     options = parser.parse_intermixed_args()
     try:

@@ -10,7 +10,6 @@ import dataclasses
 import os
 import tempfile
 import time
-import unittest.mock
 
 import meter
 from contenders import Address, Job
@@ -117,16 +116,6 @@ def charged_by_core(workload):
     def measure(stage, contender, seconds):
         sample = workload(stage, contender, seconds)
         return make_sample({**sample, "cpu_seconds": sample["core_seconds"]})
-    return measure
-
-
-def with_x25519(workload):
-    """Has every contender's OpenSSL prefer X25519, as it does unless the host says otherwise."""
-    def measure(stage, contender, seconds):
-        config = stage.write("openssl.cnf", "openssl_conf = init\n[init]\nssl_conf = ssl\n[ssl]\n"
-                             "system_default = tls\n[tls]\nGroups = X25519:P-256:P-384\n")
-        with unittest.mock.patch.dict(os.environ, OPENSSL_CONF=str(config)):
-            return workload(stage, contender, seconds)
     return measure
 
 
