@@ -322,8 +322,14 @@ class Renewal(FilesCase):
         Configured(self, [rule(port, "--ca ca.pem --client-cert live.pem --client-key live.key",
                                "relay", target.url) for port, target in zip(ports, targets)])
 
+        def name_shown(port):
+            try:
+                return net.read_to_end(self.connect(port))[0]
+            except ConnectionResetError:  # the refusal came before connect had returned
+                return b""
+
         def names_shown():
-            return [net.read_to_end(self.connect(port))[0] for port in ports]
+            return [name_shown(port) for port in ports]
 
         self.assertEqual(names_shown(), [b"client", b""])
         self.install("server2")
