@@ -13,11 +13,11 @@ AS_TESTER = 'cd "$0" && mount --bind passwd /etc/passwd && exec unshare --map-us
 
 
 def reversed_through(workload, **options):
-    """The hub's job has no target. The agent's listens where clients come, which ssh's does."""
+    """The hub's job starts first, and has no target. The agent's is ready once clients can come."""
     def measure(stage, contender, seconds):
         whole, = relay(stage)
-        with running(stage, contender, [Job(HUB), whole], workload,
-                     {"relay": whole.listen, **options}) as (pids, load):
+        with running(stage, contender, [whole, Job(HUB)], workload,
+                     {"backend": whole.target, **options}) as (pids, load):
             return timed_burst(pids, load, seconds, {stage.relay_core})
     return measure
 

@@ -286,8 +286,8 @@ static void lose_all(struct link_set *set, bool (*is_lost)(const struct link *li
             }
         }
     }
-    while (!list_is_empty(&lost))
-        lose(link_at(lost.next), link_at(lost.next)->state != LINK_RETURNING);
+    LIST_EACH (node, &lost)
+        lose(link_at(node), link_at(node)->state != LINK_RETURNING);
 }
 
 static void on_tick(struct timer *timer)
