@@ -25,6 +25,8 @@ E2E = Path(__file__).resolve().parent / "e2e"
 UNIT_LINE = re.compile(r"^(ok|not ok|skip) ([^:\n]+)(?:: (.*))?$", re.MULTILINE)
 UNIT_VERDICTS = {"ok": "pass", "not ok": "FAIL", "skip": "skip"}
 CLEANUP_SECONDS = 15
+# These take longest, and so start first.
+SLOW = re.compile("test_check_services|Heartbeats|QueuedBeforeAReset|no_port_of_an_empty_host")
 
 Outcome = collections.namedtuple("Outcome", "verdict name detail")
 Job = collections.namedtuple("Job", "name run subject")
@@ -63,6 +65,7 @@ def find_jobs(build, patterns):
     jobs = [Job(f"unit.{path.name}", run_unit_program, path) for path in programs]
     tests = flatten(unittest.defaultTestLoader.discover(str(E2E)))
     jobs += [Job(test.id(), run_e2e_test, test) for test in tests]
+    jobs.sort(key=lambda job: not SLOW.search(job.name))
     return [job for job in jobs
             if any(fnmatch.fnmatchcase(job.name, f"*{pattern}*") for pattern in patterns or [""])]
 
@@ -136,7 +139,7 @@ def show(outcome, seconds, verbose):
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=".", help="the directory that holds aerelay")
-    parser.add_argument("--jobs", "-j", type=int, default=4, help="tests at once (default 4)")
+    parser.add_argument("--jobs", "-j", type=int, default=12, help="tests at once (default 12)")
     parser.add_argument("--timeout", type=int, default=90, help="seconds for one test (default 90)")
     parser.add_argument("--verbose", "-v", action="store_true", help="list passing tests too")
     parser.add_argument("patterns", nargs="*", metavar="PATTERN",

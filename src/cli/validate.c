@@ -140,7 +140,7 @@ static bool validate_target(const struct rule *rule, enum mode mode, const struc
     if (transport_of(target)->is_exclusive && rule->options.max_conns > 1)
         return FAIL_USAGE(fault, "--max-conns: %s serves one client at a time",
                           address_name(target).text);
-    if (target->kind == ADDRESS_HOST)
+    if (is_stream_host(target))
         return true;
     if (rule->options.proxy.kind != PROXY_NONE && !has_side_for_proxy(rule, mode))
         return FAIL_USAGE(fault, "-x: a proxy can't reach %s%s",

@@ -94,7 +94,7 @@ static void on_event(aeEventLoop *ae, int fd, void *data, int mask)
         timer_stop(&opener->deadline);
         opener->queued_at = clock_now();
     }
-    time_share_run(&loop->handshakes, &opener->turn);
+    time_share_run(&loop->handshakes, &opener->turn, opener->handshake.endpoint->options);
 }
 
 void opener_connected(struct opener *opener, struct stream *stream, struct stream *sink)

@@ -15,8 +15,9 @@ from support.data import payload
 from support.flow import is_quiet, send_until_stalled
 from support.network import drop_packets, private_loopback
 from support.process import PIPE
+from support.serving import Configured
 from support.tls import TlsCase, client_context
-from support.waiting import Background, holds_for, wait_until
+from support.waiting import PATIENCE, Background, holds_for, wait_until
 
 MIB = 1 << 20
 
@@ -30,26 +31,42 @@ def client_hello():
 
 
 class Handshakes(TlsCase):
-    def test_an_open_connection_is_served_amid_a_crowd_of_them(self):
-        own = self.issue("rsa", identity("ca"), "subjectAltName=DNS:localhost", key="rsa:3072")
-        server = self.listen_tls("--workers", 1, "echo",
-                                 credentials=["--cert", own.cert, "--key", own.key])
-        talker = self.connect_tls(server.port)
-        self.assert_echoes(talker)
+    def greet_at_once(self, server, ports, then=lambda: None):
+        """Clients whose ClientHellos, and what `then` sends, all wait when the server looks."""
         before = procfs.socket_count(server)
-        crowd = [self.connect(server.port) for _ in range(200)]
+        crowd = [self.connect(port) for port in ports]
         wait_until(lambda: procfs.socket_count(server) == before + len(crowd), "the accepts")
         server.signal(signal.SIGSTOP)
         wait_until(lambda: procfs.state(server) == "T", "the stop")
         hello = client_hello()
         for sock in crowd:
             sock.sendall(hello)
-        talker.sendall(b"ping")
+        then()
         server.signal(signal.SIGCONT)
+        return crowd
+
+    def test_an_open_connection_is_served_amid_a_crowd_of_them(self):
+        own = self.issue("rsa", identity("ca"), "subjectAltName=DNS:localhost", key="rsa:3072")
+        server = self.listen_tls("--workers", 1, "echo",
+                                 credentials=["--cert", own.cert, "--key", own.key])
+        talker = self.connect_tls(server.port)
+        self.assert_echoes(talker)
+        crowd = self.greet_at_once(server, [server.port] * 200, lambda: talker.sendall(b"ping"))
         self.assertEqual(net.read_exactly(talker, 4), b"ping")
         self.assertLess(len(select.select(crowd, [], [], 0)[0]), len(crowd))
         for sock in crowd:
             self.assertEqual(sock.recv(1), b"\x16")
+
+    def test_a_crowd_at_one_rule_holds_up_no_handshake_of_the_others(self):
+        own = self.issue("rsa", identity("ca"), "subjectAltName=DNS:localhost", key="rsa:3072")
+        crowded, *others = ports = [self.free_port() for _ in range(4)]
+        rules = [f"-l tls://{net.LOOPBACK}:{port} --cert {own.cert} --key {own.key} echo"
+                 for port in ports]
+        server = Configured(self, rules, "--workers", 1).process
+        crowd = self.greet_at_once(server, [crowded] * 150 + others)
+        # Rules may share a queue by chance, but hardly all of them.
+        self.assertTrue(select.select(crowd[150:], [], [], PATIENCE)[0])
+        self.assertLess(len(select.select(crowd[:150], [], [], 0)[0]), 150)
 
     def test_a_trickle_of_one_record_is_traffic(self):
         server = self.listen_tls("--idle-timeout", 1, "echo")

@@ -33,10 +33,10 @@ class MulticastCase(Case):
         super().setUp()
         Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
         with network.far_host():
-            run_tool("ip", "address", "add", "2001:db8::2/64", "dev", "far", "nodad")
-            self.senders = {family: self.sender(family, "far")
+            run_tool("ip", "address", "add", "2001:db8::2/64", "dev", "near", "nodad")
+            self.senders = {family: self.sender(family, "near")
                             for family in (socket.AF_INET, socket.AF_INET6)}
-            self.members = {group: self.member(group, "far")
+            self.members = {group: self.member(group, "near")
                             for group in (GROUP, GROUP6, LINK_GROUP6)}
             self.wildcard = datagrams.bound(self, ("0.0.0.0", PORT + 1))
         for command in ("link add side type veth peer name unused", "link set unused up",

@@ -46,7 +46,7 @@ class Usage(TlsCase):
 
     def test_tls_does_not_run_over_datagrams(self):
         self.assert_usage_error(["--tls", "-u", self.server.target])
-        self.assert_usage_error(["-l", "udp://127.0.0.1:0", "relay", self.url])
+        self.assert_usage_error(["tls://unixgram:socket"], "stream socket")
 
     def test_malformed_pin(self):
         digest = "ab" * 32

@@ -8,6 +8,7 @@ from support import net, procfs, tls
 from support.build import need_program
 from support.certs import identity
 from support.pki import DAY, Pki
+from support.serving import is_served
 from support.tls import TlsCase
 from support.waiting import Background, wait_until
 
@@ -138,7 +139,7 @@ class Serving(RootsCase):
         self.assert_echoes(self.connect(relay.port))
         relay.signal(signal.SIGHUP)
         relay.wait_err("(?i)reloaded")
-        self.connect(relay.port)
+        self.assertFalse(is_served(relay.port))
         relay.wait_err("unknown issuer")
 
     def test_client_certificate_gets_its_issuer_from_ca(self):
