@@ -10,6 +10,7 @@
 enum {
     BUFFER_CHUNK = 256 * 1024,             /* bulk through TLS is 6% slower with half of this */
     BUFFER_CAPACITY = BUFFER_CHUNK + 4000, /* a chunk still fits once TLS has framed it */
+    /* The most that an unprivileged process gets. Bulk is slower through a smaller one. */
     PIPE_CAPACITY = 1024 * 1024,
     POOL_RESERVE = 4, /* one step between two TLS streams takes three buffers */
 };

@@ -12,6 +12,8 @@ bool splice_enlarge_pipe(int fd)
     return fcntl(fd, F_SETPIPE_SZ, PIPE_CAPACITY) >= 0;
 }
 
+/* A source that fills the pipe leaves nothing for SPLICE_F_MORE to join, and no wake-ups for
+ * SO_RCVLOWAT to save. The latter would also hold back the end of each burst. */
 static ssize_t move(int from, int to, size_t size)
 {
     return splice(from, NULL, to, NULL, size, SPLICE_F_NONBLOCK);

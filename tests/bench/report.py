@@ -2,12 +2,13 @@
 
 import textwrap
 
-from contenders import DEFAULT, TUNED
+from contenders import DEFAULT, REFERENCE, TUNED
 from figures import LABELS
-from standings import LEVEL, US
+from standings import US
 
 LOAD_BOUND = "†"
-COLUMNS = ("work", "aerelay", "per CPU second", "best default peer", "best tuned peer", "target")
+RIVAL_COLUMNS = {DEFAULT: "best default peer", TUNED: "best tuned peer", REFERENCE: "reference"}
+COLUMNS = ("work", "aerelay", "per CPU second", *RIVAL_COLUMNS.values())
 
 
 def contender_line(standings, name):
@@ -59,10 +60,7 @@ def table_line(standings):
     if standings.failure(US):
         cells[judged] = "failed"
     cells[judged] = cells[judged] and f"**{cells[judged]}**"
-    targets = "; ".join(f"{verdict.target}: {verdict.outcome()}"
-                        for verdict in standings.verdicts())
-    return [row.title, *cells, rival_cell(standings, DEFAULT), rival_cell(standings, TUNED),
-            targets.replace("missed", "**missed**")]
+    return [row.title, *cells, *(rival_cell(standings, kind) for kind in RIVAL_COLUMNS)]
 
 
 def markdown(table, about, chart_name):
@@ -70,9 +68,9 @@ def markdown(table, about, chart_name):
     lines = [COLUMNS, ["---"] * len(COLUMNS), *map(table_line, table)]
     failures = [f"- {standings.row.title}: {name} failed ({standings.failure(name)})."
                 for standings in table for name in standings.entries if standings.failure(name)]
-    legend = (f"{tally(table)}. A ratio says how many times better aerelay's bold figure is than "
-              f"the peer's; \"level\" is {LEVEL}x or more. {LOAD_BOUND} marks a contender that had "
-              "time to spare while the load generator had none, so its rate is a lower bound.")
+    legend = ("A ratio says how many times better aerelay's bold figure is than the other's. "
+              f"{LOAD_BOUND} marks a contender that had time to spare while the load generator had "
+              "none, so its rate is a lower bound.")
     setup = (f"Measured by `make bench` (medians of up to {about['rounds']} rounds of "
              f"{about['seconds']:g} s) on {about['hardware']}, with {about['versions']}.")
     parts = [f"![aerelay's ratio to the best peers on each row]({chart_name})",
