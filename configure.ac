@@ -1,4 +1,4 @@
-AC_INIT([aerelay], [0.1.0])
+AC_INIT([aerelay], [0.2.0])
 AC_PREREQ([2.71])
 AC_CONFIG_SRCDIR([src/main.c])
 AC_CONFIG_HEADERS([config.h])
