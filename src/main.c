@@ -24,10 +24,10 @@ static int report(struct log *log, const struct fault *fault)
     return status;
 }
 
-static void inform(enum cli_request request, const char *program, struct fault *fault)
+static void inform(const struct cli *cli, const char *program, struct fault *fault)
 {
-    if (request == CLI_HELP)
-        cli_print_help(program);
+    if (cli->request == CLI_HELP)
+        cli_print_help(program, cli->log.verbose);
     else
         cli_print_version();
     if (fflush(stdout) != 0)
@@ -88,7 +88,7 @@ int main(int argc, char *argv[])
     const bool parsed = cli_parse(&cli, (size_t)argc, argv, &fault);
     log.options = cli.log;
     if (parsed && cli.request != CLI_RUN)
-        inform(cli.request, log.program, &fault);
+        inform(&cli, log.program, &fault);
     if (!parsed || cli.request != CLI_RUN)
         return report(&log, &fault);
     const int status = run(&cli, &rules, &log);

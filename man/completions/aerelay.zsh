@@ -3,6 +3,8 @@
 _aerelay_operand() {
   if (( ${words[(I)(-l*|-[^-]*l*|--listen)]} )); then
     _alternative 'modes:mode:(echo relay exec)' 'hosts:host:_hosts' 'sockets:socket:_files'
+  elif (( CURRENT > 2 )); then
+    _alternative 'modes:mode:(relay exec)' 'hosts:host:_hosts' 'sockets:socket:_files'
   else
     _alternative 'hosts:host:_hosts' 'sockets:socket:_files'
   fi
@@ -18,7 +20,7 @@ fi
 
 _arguments -s \
   {-l,--listen}'[listen instead of connecting]' \
-  {-z,--check}'[check that the addresses can be reached]' \
+  {-z,--check}'[check addresses; ask a URL'\''s service if ready]' \
   --config='[serve the rules in FILE, one a line]:file:_files' \
   {-u,--udp}'[datagrams, for addresses without a scheme]' \
   {-U,--unix}'[the address is a Unix socket'\''s path]' \
@@ -30,7 +32,7 @@ _arguments -s \
   {-s+,--source=}'[the address to listen on or connect from]:host: ' \
   {-N,--half-close}'[pass the end of stdin on to the peer]' \
   {-q+,--quit-after=}'[as -N, then quit after T of silence]:duration: ' \
-  {-k,--keep-open}'[take the next client after this one]' \
+  {-k,--keep-open}'[take the next client; without -l, dial again]' \
   {-d,--no-stdin}'[don'\''t read stdin]' \
   --raw'[make the terminal raw, until Ctrl-\]]' \
   --pty'[run the command on a terminal]' \
@@ -43,7 +45,7 @@ _arguments -s \
   {-F,--pass-fd}'[pass the connected socket to stdout, and exit]' \
   {-w+,--timeout=}'[limit the connect, and end after T of silence]:duration: ' \
   --connect-timeout='[limit lookup, connect and handshakes (30s)]:duration: ' \
-  --idle-timeout='[close after T without traffic (UDP flows 60s)]:duration: ' \
+  --idle-timeout='[reset after T without traffic (UDP flows 60s)]:duration: ' \
   --max-time='[limit the whole run]:duration: ' \
   --keepalive='[TCP keepalive, 0 for none (30s)]:duration: ' \
   --send='[send TEXT first]:text: ' \
@@ -66,9 +68,9 @@ _arguments -s \
   --client-cert='[our certificate, when connecting]:file:_files' \
   --client-key='[its key, if in another file]:file:_files' \
   --alpn='[protocols to offer, such as h2,http/1.1]:list: ' \
-  --cert='[our chain, when listening (a throwaway one)]:file:_files' \
-  --key='[its key, if in another file]:file:_files' \
-  --psk='[a shared key, in place of certificates]:file:_files' \
+  \*--cert='[our chain (a throwaway one); repeatable]:file:_files' \
+  \*--key='[its key, if in another file]:file:_files' \
+  --psk='[a shared key, for a TLS address or a tunnel]:file:_files' \
   --client-ca='[require client certificates from this CA]:file:_files' \
   --tls-bare-eof'[accept an end without close_notify]' \
   {-x+,--proxy=}'[connect through this proxy]:address: ' \
@@ -107,6 +109,6 @@ _arguments -s \
   --busy-poll='[spin for T before sleeping]:duration: ' \
   --user='[become this user after binding]:user:_users' \
   --dry-run'[validate options, config and certificates]' \
-  {-h,--help}'[print this help]' \
+  {-h,--help}'[print the help; with -v, all of it]' \
   --version'[print the version, and what was built in]' \
   '*:address or mode:_aerelay_operand'

@@ -34,7 +34,8 @@ bool cli_load_file(struct cli *cli, FILE *file, struct rule_set *set, struct fau
 
 void cli_destroy(struct cli *cli);
 
-void cli_print_help(const char *program);
+/* Only a verbose one explains every option. */
+void cli_print_help(const char *program, bool verbose);
 void cli_print_version(void);
 
 #endif

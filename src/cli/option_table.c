@@ -55,7 +55,7 @@ const struct option_spec option_specs[] = {
     HEADING("Time"),
     {"timeout", 'w', PAUSE(rule.timeout), IN_ALL, "limit the connect, and end after T of silence"},
     {"connect-timeout", 0, LIMIT(rule.connect_timeout), IN_ALL, "limit lookup, connect and handshakes (30s)"},
-    {"idle-timeout", 0, LIMIT(rule.idle_timeout), IN_CONSOLE | IN_SERVING | IN_DIAL_OUT | NEEDS_CLIENTS, "close after T without traffic (UDP flows 60s)"},
+    {"idle-timeout", 0, LIMIT(rule.idle_timeout), IN_CONSOLE | IN_SERVING | IN_DIAL_OUT | NEEDS_CLIENTS, "reset after T without traffic (UDP flows 60s)"},
     {"max-time", 0, LIMIT(server.max_time), IN_ALL | FOR_PROCESS, "limit the whole run"},
     {"keepalive", 0, "T", VALUE_DURATION, AT(rule.net.keepalive), 0, KEEPALIVE_MAX, IN_ALL | NEEDS_TCP, "TCP keepalive, 0 for none (30s)"},
 
@@ -134,7 +134,7 @@ const struct option_spec option_specs[] = {
     {"busy-poll", 0, PAUSE(server.busy_poll), IN_CONSOLE | IN_SERVING | IN_DIAL_OUT | FOR_PROCESS, "spin for T before sleeping"},
     {"user", 0, WORD("NAME", server.user), IN_LISTEN | IN_SERVING | IN_DIAL_OUT | FOR_PROCESS, "become this user after binding"},
     {"dry-run", 0, FLAG(server.dry_run), IN_ALL | FOR_PROCESS, "validate options, config and certificates"},
-    {"help", 'h', FLAG(help), IN_ALL | FOR_PROCESS, "print this help"},
+    {"help", 'h', FLAG(help), IN_ALL | FOR_PROCESS, "print the help; with -v, all of it"},
     {"version", 0, FLAG(version), IN_ALL | FOR_PROCESS, "print the version, and what was built in"},
     HEADING(NULL),
 };

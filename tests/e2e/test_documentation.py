@@ -7,6 +7,8 @@ from support.build import SOURCE, run_tool
 from support.case import Case
 from support.terminal import Terminal
 
+EXPLAINED = r"^  (?:-(.),|   ) --([a-z0-9-]+)"
+
 
 def read(path):
     return (SOURCE / path).read_text()
@@ -28,10 +30,22 @@ def by_name(pattern, text):
 class OptionTable(Case):
     maxDiff = None
 
-    def test_help(self):
-        text = self.aerelay("--help").out.decode()
-        self.assertEqual(by_name(r"^  (?:-(.),|   ) --([a-z0-9-]+)", text), table())
+    def help(self, *options):
+        text = self.aerelay("--help", *options).out.decode()
         self.assertLessEqual(max(map(len, text.splitlines())), 80)
+        return text
+
+    def test_verbose_help_explains_every_option(self):
+        self.assertEqual(by_name(EXPLAINED, self.help("-v")), table())
+
+    def test_help_explains_the_common_options_and_names_the_others(self):
+        text = self.help()
+        common, _, others = text.partition("--help -v explains:")
+        explained = by_name(EXPLAINED, common)
+        named = by_name(r" (?:-(.)/)?--([a-z0-9-]+)", others)
+        self.assertIn("wait", explained)
+        self.assertCountEqual([*explained.items(), *named.items()], table().items())
+        self.assertLessEqual(len(text.splitlines()), 60)
 
     def test_manual(self):
         found = by_name(r"^\.It Fl (?:(\w) , )?-([a-z0-9-]+)", read("man/aerelay.1"))
@@ -45,6 +59,14 @@ class OptionTable(Case):
     def test_bash_completion(self):
         self.assertCountEqual(complete_in_bash("-"), [f"--{name}" for name in table()])
 
+    def test_bash_offers_no_operand_as_an_option_s_value(self):
+        valued = re.findall(r"^  (?:-(.),|   ) (--[a-z0-9-]+) \S", self.help("-v"), re.MULTILINE)
+        script = read("man/completions/aerelay.bash")
+        cases = script[script.index("case $previous in"):].replace(")", " ").split()
+        for letter, name in valued:
+            self.assertIn(name, cases)
+            self.assertIn(f"-{letter}" if letter else name, cases)
+
 
 def complete_in_bash(*words):
     script = ('source "$0"; COMP_WORDS=(aerelay "$@"); COMP_CWORD=$#; '
@@ -57,6 +79,7 @@ def complete_in_bash(*words):
 class Completion(Case):
     def test_bash_offers_modes_choices_and_commands(self):
         self.assertEqual(complete_in_bash("-vl", "80", "e"), ["echo", "exec"])
+        self.assertEqual(complete_in_bash("db:1", "rela"), ["relay"])
         self.assertEqual(complete_in_bash("--balance", "r"), ["round-robin"])
         self.assertEqual(complete_in_bash("-l", "-w", ""), [])
         self.assertIn("echo", complete_in_bash("-z", "db:1", "--", "ech"))
