@@ -26,37 +26,38 @@ static const struct end_policy *policy_of(const struct connection *connection)
 
 /* What stdin is doing. */
 
-static bool is_fed(const struct pump *out)
-{
-    return stream_feeder(out->source) == FEEDER_PROGRAM;
-}
+struct input {
+    enum feeder feeder;
+    bool is_pending; /* bytes or an EOF are ready, or a program has yet to write them */
+    bool is_ready;
+    bool is_idle; /* it has ended or has no end to wait for, and so the peer misses nothing */
+};
 
-/* It has bytes, or its EOF, ready to be sent. */
-static bool has_input(const struct pump *out)
-{
-    return !out->source_ended && (pump_is_holding(out) || stream_holds_input(out->source) ||
-                                  stream_has_input(out->source));
-}
-
-/* Such a stdin has no end to wait for, and so the peer misses nothing. */
-static bool is_input_idle(const struct connection *connection)
+/* Each decision rests on one look. The feeder comes first: a producer that has left by the time of
+ * the search has written all that it had. */
+static struct input inspect_input(const struct connection *connection)
 {
     const struct pump *out = &connection->bridge.out;
-    const enum feeder feeder = stream_feeder(out->source);
 
-    return feeder == FEEDER_PERSON ||
-           (feeder == FEEDER_NOBODY && out->bytes <= connection->rule->options.send.size &&
-            !has_input(out));
+    if (out->source_ended)
+        return (struct input){.is_idle = true};
+    struct input input = {.feeder = stream_feeder(out->source)};
+    input.is_ready =
+        pump_is_holding(out) || stream_holds_input(out->source) || stream_has_input(out->source);
+    input.is_pending = input.is_ready || input.feeder == FEEDER_PROGRAM;
+    input.is_idle =
+        input.feeder == FEEDER_PERSON || (input.feeder == FEEDER_NOBODY && !input.is_ready &&
+                                          out->bytes <= connection->rule->options.send.size);
+    return input;
 }
 
-static void leave(struct connection *connection, enum leaving_cause cause)
+static void leave(struct connection *connection, enum leaving_cause cause, struct input input)
 {
-    const struct pump *out = &connection->bridge.out;
     struct leaving *leaving = connection->leaving;
 
     leaving->cause = cause;
-    leaving->is_clean = out->source_ended || is_input_idle(connection);
-    leaving->drops_input = !leaving->is_clean && (has_input(out) || is_fed(out));
+    leaving->is_clean = input.is_idle;
+    leaving->drops_input = !input.is_idle && input.is_pending;
     bridge_finish(&connection->bridge);
 }
 
@@ -76,16 +77,20 @@ static void stop_probing(struct connection *connection)
 }
 
 /* A dead link is as silent as a peer that has said all. A limit under a second is not stretched
- * to a probe's for a peer on loopback, which has no link to lose. */
+ * to a probe's for a peer on loopback, which has no link to lose. Input that an I/O thread is about
+ * to hand over counts as traffic. */
 static void leave_if_peer_answers(struct connection *connection, enum leaving_cause cause,
                                   usec limit)
 {
     const struct pump *in = &connection->bridge.in;
     struct leaving *leaving = connection->leaving;
+    const struct input input = inspect_input(connection);
 
+    if (input.is_ready && !input.is_idle)
+        return;
     if (in->state == PUMP_DONE || !stream_can(in->source, STREAM_TCP_LINK) ||
         (limit < SECOND && ip_is_loopback(&connection->peer))) {
-        leave(connection, cause);
+        leave(connection, cause, input);
         return;
     }
     if (leaving->probed_at == 0) {
@@ -94,7 +99,7 @@ static void leave_if_peer_answers(struct connection *connection, enum leaving_ca
     }
     const usec waited = clock_now() - leaving->probed_at;
     if (sockets_time_unheard(in->source->fd) <= waited + KERNEL_TICK)
-        leave(connection, cause);
+        leave(connection, cause, input);
     else if (waited >= PROBE_PATIENCE)
         give_up(connection, LEAVING_DEAD_LINK);
 }
@@ -136,7 +141,7 @@ static void yield(struct connection *connection)
                           "%s has closed its side; the rest of stdin goes to the next client "
                           "(--await-input keeps to one)",
                           connection_peer_name(connection).text);
-    leave(connection, LEAVING_YIELDED);
+    leave(connection, LEAVING_YIELDED, inspect_input(connection));
 }
 
 static void hint(struct connection *connection)
@@ -160,18 +165,16 @@ static bool is_time_to_quit_at_once(struct connection *connection)
     return clock_now() - leaving->delivered_at >= policy_of(connection)->quit_after;
 }
 
-/* For when all that was read is delivered. Input that an I/O thread is about to hand over counts
- * as traffic. */
+/* For when all that was read is delivered. */
 static void heed_silence(struct connection *connection, usec silence)
 {
     const struct end_policy *policy = policy_of(connection);
-    const struct pump *out = &connection->bridge.out;
 
     if (is_time_to_quit_at_once(connection))
-        leave(connection, LEAVING_FINISHED);
+        leave(connection, LEAVING_FINISHED, inspect_input(connection));
     else if (!policy->quits_at_once && silence >= quit_limit(connection))
         leave_if_peer_answers(connection, LEAVING_FINISHED, policy->quit_after);
-    else if (silence >= policy->silence_limit && (!has_input(out) || is_input_idle(connection)))
+    else if (silence >= policy->silence_limit)
         leave_if_peer_answers(connection, LEAVING_SILENCE, policy->silence_limit);
     else if (silence >= yield_limit(connection) && connection->owner->has_waiting_client)
         yield(connection);
@@ -196,25 +199,12 @@ static usec heed_goal(struct connection *connection)
         leaving->goal_reached_at = clock_now();
     pump_discard(&bridge->in);
     const bool is_late = clock_now() - leaving->goal_reached_at >= GOAL_PATIENCE;
+    const struct input input = inspect_input(connection);
     if (is_late && bridge_has_undelivered(&bridge->out))
         give_up(connection, LEAVING_GOAL);
-    else if (bridge->phase == BRIDGE_OPEN && (is_late || bridge->out.source_ended ||
-                                              !(has_input(&bridge->out) || is_fed(&bridge->out))))
-        leave(connection, LEAVING_GOAL);
+    else if (bridge->phase == BRIDGE_OPEN && (is_late || !input.is_pending))
+        leave(connection, LEAVING_GOAL, input);
     return LOOK_AGAIN;
-}
-
-/* A client that sent nothing is there to get something. */
-static bool has_nothing_to_wait_for(const struct connection *connection)
-{
-    const struct bridge *bridge = &connection->bridge;
-    const struct end_policy *policy = policy_of(connection);
-
-    if (bridge->in.sink->reader_left && policy->serves_in_turn)
-        return true;
-    return (bridge->in.source_ended || bridge->in.sink->reader_left) && !policy->awaits_input &&
-           bridge->out.state == PUMP_READING && is_input_idle(connection) &&
-           (bridge->in.bytes > 0 || stream_feeder(bridge->out.source) == FEEDER_PERSON);
 }
 
 /* A parent that feeds stdin slowly looks like one that left it open, so whoever watches is told. */
@@ -223,27 +213,39 @@ static void tell_of_idle_input(const struct connection *connection)
     struct log *log = connection_log(connection);
 
     if (connection->bridge.in.source_ended && !policy_of(connection)->serves_in_turn &&
-        stream_feeder(connection->bridge.out.source) == FEEDER_NOBODY && !log->options.quiet &&
-        log_is_terminal(log))
+        !log->options.quiet && log_is_terminal(log))
         connection_notice(
             connection, "idle_stdin",
             "%s has finished, and stdin has given nothing (--await-input waits for it)",
             connection_peer_name(connection).text);
 }
 
+/* A client that sent nothing is there to get something. */
+static void leave_if_input_is_idle(struct connection *connection)
+{
+    const struct input input = inspect_input(connection);
+
+    if (!input.is_idle || (connection->bridge.in.bytes == 0 && input.feeder != FEEDER_PERSON))
+        return;
+    if (input.feeder == FEEDER_NOBODY)
+        tell_of_idle_input(connection);
+    leave(connection, LEAVING_FINISHED, input);
+}
+
 static void heed_ends(struct connection *connection)
 {
     struct bridge *bridge = &connection->bridge;
+    const struct end_policy *policy = policy_of(connection);
 
     /* If the peer is gone, only the producer's next word tells whether anything is lost. */
     if (bridge->out.sink->reader_left)
-        bridge->out.outlasts_reader = has_input(&bridge->out) || is_fed(&bridge->out);
-    if (bridge->out.source_ended && policy_of(connection)->quit_after == 0) {
-        leave(connection, LEAVING_FINISHED);
-    } else if (has_nothing_to_wait_for(connection)) {
-        tell_of_idle_input(connection);
-        leave(connection, LEAVING_FINISHED);
-    }
+        bridge->out.outlasts_reader = inspect_input(connection).is_pending;
+    if ((bridge->out.source_ended && policy->quit_after == 0) ||
+        (bridge->in.sink->reader_left && policy->serves_in_turn))
+        leave(connection, LEAVING_FINISHED, inspect_input(connection));
+    else if ((bridge->in.source_ended || bridge->in.sink->reader_left) && !policy->awaits_input &&
+             bridge->out.state == PUMP_READING)
+        leave_if_input_is_idle(connection);
 }
 
 usec leaving_review(struct bridge *bridge)

@@ -12,6 +12,8 @@ from support.serving import Configured, rule, wait_totals
 
 NAME = "service.test"
 
+UNREACHABLE = "No route to host|Host is unreachable"  # as glibc and musl put it
+
 
 class Reloading(Case):
     def setUp(self):
@@ -87,11 +89,13 @@ class Unreachable(Case):
             relay = self.listen("-u", "relay", f"{host}:7001", alive.target)
             client = datagrams.client(self, relay.port)
             relay.wait_for(lambda: is_answered(client), "an answer from the second target")
-            relay.wait_err("No route to host")
+            relay.wait_err(UNREACHABLE)
 
     def test_a_check_and_a_client_fail(self):
-        self.assert_fails(self.start("--check", "udp://127.0.0.1:7001"), 1, "No route")
-        self.assert_fails(self.start("udp://127.0.0.1:7001", stdin=b"x"), 1, "No route")
+        for options in ["--check"], []:
+            process = self.start(*options, "udp://127.0.0.1:7001", stdin=b"x")
+            self.assert_fails(process, 1)
+            self.assertRegex(process.err, UNREACHABLE)
 
 
 class SeveralAddresses(Case):

@@ -41,8 +41,8 @@ size_t link_descriptor_share(size_t most)
     struct rlimit limit = {0};
 
     getrlimit(RLIMIT_NOFILE, &limit);
-    const rlim_t share = limit.rlim_cur / SHARE_OF_LIMIT;
-    return share < SHARE_MIN ? SHARE_MIN : share > most ? most : (size_t)share;
+    const size_t share = (size_t)(limit.rlim_cur / SHARE_OF_LIMIT);
+    return share < SHARE_MIN ? SHARE_MIN : size_min(share, most);
 }
 
 /* One link. */
