@@ -24,6 +24,8 @@ struct part {
     struct task task;
     struct census *census;
     struct worker *worker;
+    usec since;          /* connections that left the worker by then are noted elsewhere */
+    struct worker *heir; /* of any that left later; or NULL */
     struct notes notes;
 };
 
@@ -36,6 +38,7 @@ struct census {
     struct worker *main;
     void (*done)(void *data); /* NULL once nobody waits for it */
     void *data;
+    usec started;
     size_t pending; /* parts */
     bool lacks_some;
     struct rank *ranks;
@@ -179,6 +182,9 @@ static int compare_ids(const void *first, const void *second)
     return (a->id > b->id) - (a->id < b->id);
 }
 
+static void ask(struct census *census, struct worker *worker, usec since);
+
+/* An heir may have answered before its new connections came, and so is asked again. */
 static void gather(struct task *task)
 {
     struct part *part = CONTAINER_OF(task, struct part, task);
@@ -187,6 +193,8 @@ static void gather(struct task *task)
     LIST_EACH (node, &part->notes.list)
         keep(census, CONTAINER_OF(node, struct note, node));
     census->lacks_some |= part->notes.lacks_some;
+    if (part->heir != NULL && census->done != NULL)
+        ask(census, part->heir, part->since);
     free(part);
     if (--census->pending > 0)
         return;
@@ -209,23 +217,32 @@ static void survey(struct task *task)
         note_connection(&part->notes, CONTAINER_OF(node, struct connection, node), now);
     LIST_EACH (node, &part->worker->flow_hubs)
         note_flows(&part->notes, CONTAINER_OF(node, struct flow_hub, node), now);
+    if (part->worker->shed_at > part->since) {
+        part->heir = part->worker->heir;
+        part->since = part->worker->shed_at;
+    }
     task_init(task, gather);
     if (!mailbox_post(part->census->main->loop.mailbox, task))
         gather(task);
 }
 
-void census_ask(struct census *census, struct worker *worker)
+static void ask(struct census *census, struct worker *worker, usec since)
 {
     struct part *part = malloc(sizeof *part);
 
     census->lacks_some |= part == NULL;
     if (part == NULL)
         return;
-    *part = (struct part){.census = census, .worker = worker};
+    *part = (struct part){.census = census, .worker = worker, .since = since};
     list_init(&part->notes.list);
     task_init(&part->task, survey);
     census->pending++;
     mailbox_post(worker->loop.mailbox, &part->task);
+}
+
+void census_ask(struct census *census, struct worker *worker)
+{
+    ask(census, worker, census->started);
 }
 
 void census_add(struct census *census, const struct census_entry *entry)
@@ -239,7 +256,7 @@ struct census *census_new(struct worker *main, void (*done)(void *data), void *d
 
     if (census == NULL)
         return NULL;
-    *census = (struct census){.main = main, .done = done, .data = data};
+    *census = (struct census){.main = main, .done = done, .data = data, .started = clock_now()};
     census_ask(census, main);
     if (census->pending > 0)
         return census;

@@ -51,6 +51,8 @@ static void shed(struct task *task)
     if (!to->is_closed) {
         send_half(from, to);
         mailbox_post(to->worker->loop.mailbox, &to->adopt);
+        from->worker->heir = to->worker;
+        from->worker->shed_at = clock_now();
     }
     pthread_mutex_unlock(&to->lock);
 }

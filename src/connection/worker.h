@@ -12,6 +12,8 @@ struct worker {
     struct list connections;
     struct list flow_hubs;
     struct delivery_watch deliveries;
+    struct worker *heir; /* of the connections that last moved away; or NULL */
+    usec shed_at;        /* when they did */
     bool is_exiting;
     atomic_long load; /* connections that it has, or that are on their way to it */
 };
