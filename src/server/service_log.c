@@ -24,7 +24,15 @@ static void log_closed(const struct connection *connection, const struct connect
                           reason != NULL ? reason : result->fault.text});
 }
 
-/* A reset is an everyday event that the other side is told of. Other failures need the operator. */
+/* A reset is an everyday event that the other side is told of. A device that breaks is not. */
+static bool needs_operator(const struct connection *connection,
+                           const struct connection_result *result)
+{
+    return result->fault.status != STATUS_BROKEN ||
+           (result->blames_right && connection->target != NULL &&
+            connection->target->transport->is_device);
+}
+
 void service_log_end(const struct connection *connection, const struct connection_result *result)
 {
     const bool has_failed =
@@ -33,6 +41,6 @@ void service_log_end(const struct connection *connection, const struct connectio
     counters_add(connection_counters(connection), COUNTER_FAILED, has_failed);
     if (connection_log(connection)->options.verbose)
         log_closed(connection, result);
-    else if (has_failed && result->fault.status != STATUS_BROKEN)
+    else if (has_failed && needs_operator(connection, result))
         service_log_error(connection, &result->fault);
 }

@@ -67,6 +67,7 @@ class Server(SerialCase):
         self.assert_passes(client, self.device.port)
         self.device.unplug()
         self.assertEqual(net.read_to_end(client), (b"", "reset"))
+        process.wait_err("the device is gone")
         self.assertFalse(serving.is_served(process.port))
         process.wait_err("can't open serial:.*No such file")
         self.device.plug_in()
