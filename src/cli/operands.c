@@ -281,18 +281,19 @@ static bool parse_listener(struct rule *rule, struct scan *scan, struct words wo
 
 /* Relay and exec without -l. */
 
-/* Where relay or exec follows a complete address, or 0. After a lone host they are services. */
+/* Where relay or exec follows a complete address, or 0. After a lone host they are services. A
+ * faulty address counts as complete, so that its own fault is the one reported. */
 static size_t find_mode_word(const struct settings *settings, struct words words)
 {
     struct address address;
     struct fault ignored;
     bool lacks_port = false;
 
-    if (words.count < 2 || settings->check ||
-        !address_parse(&address, words.items[0], syntax_of(settings, ROLE_TARGET), &lacks_port,
-                       &ignored))
+    if (words.count < 2 || settings->check)
         return 0;
-    const size_t index = lacks_port ? 2 : 1;
+    const bool is_valid = address_parse(&address, words.items[0], syntax_of(settings, ROLE_TARGET),
+                                        &lacks_port, &ignored);
+    const size_t index = is_valid && lacks_port ? 2 : 1;
     const enum mode named = index < words.count ? mode_named(words.items[index]) : MODE_LISTEN;
     return named == MODE_RELAY || named == MODE_EXEC ? index : 0;
 }

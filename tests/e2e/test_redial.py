@@ -118,3 +118,8 @@ class Config(RedialCase):
         serving.wait_totals(process, active=2, bytes_in=8, bytes_out=8)
         self.assertEqual([line.get("rule") for line in serving.stats_report(process)],
                          [f"{server.target} -> cat", f"{server.target} -> tee", None])
+
+    def test_a_faulty_first_address_is_named_as_the_cause(self):
+        for address, cause in ("serial:/dev/ttyS0", "a rate"), ("localhost:70000", "port"):
+            config = self.file("rules", f"{address} relay localhost:1\n")
+            self.assert_fails(self.aerelay("--config", config), 2, "rules:1", cause)
