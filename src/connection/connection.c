@@ -195,7 +195,7 @@ bool connection_start(struct worker *worker, struct rule *rule, struct connectio
 }
 
 /* Even a pause may be the middle of a stream, which must not look whole to its receiver. */
-static void cancel(struct connection *connection)
+void connection_cancel(struct connection *connection)
 {
     if (connection->state == CONNECTION_BRIDGED) {
         if (connection->rule->end_policy.may_leave)
@@ -211,19 +211,11 @@ static void cancel(struct connection *connection)
     }
 }
 
-void connection_cancel_owned(struct worker *worker, const struct connection_owner *owner)
-{
-    LIST_EACH (node, &worker->connections) {
-        if (CONTAINER_OF(node, struct connection, node)->owner == owner)
-            cancel(CONTAINER_OF(node, struct connection, node));
-    }
-}
-
 void connection_end_all(struct worker *worker)
 {
     worker->is_exiting = true;
     LIST_EACH (node, &worker->connections)
-        cancel(CONTAINER_OF(node, struct connection, node));
+        connection_cancel(CONTAINER_OF(node, struct connection, node));
     while (!list_is_empty(&worker->connections) &&
            loop_turn(&worker->loop, AE_TIME_EVENTS) != AE_ERR)
         continue;

@@ -34,6 +34,7 @@ struct connection_owner;
 
 /* All run on the connection's thread. */
 struct connection_hooks {
+    void (*on_start)(struct connection *connection);      /* optional */
     void (*on_open)(const struct connection *connection); /* optional */
     /* A target failed and the next is tried; or the right side failed after on_end. */
     void (*on_error)(const struct connection *connection, const struct fault *fault);
@@ -83,8 +84,8 @@ struct connection {
 bool connection_start(struct worker *worker, struct rule *rule, struct connection_owner *owner,
                       struct accepted client);
 
-/* On the worker's thread: cuts the owner's connections short. They may close later. */
-void connection_cancel_owned(struct worker *worker, const struct connection_owner *owner);
+/* On the worker's thread, between on_start and on_close: cuts it short. It may close later. */
+void connection_cancel(struct connection *connection);
 
 /* On the worker's thread, before the process exits: cuts all its connections short, and runs its
  * loop until they have closed. */

@@ -95,6 +95,8 @@ static void begin(struct task *task)
     struct stream *client = opening->left;
 
     list_append(&connection->worker->connections, &connection->node);
+    if (connection->owner->hooks->on_start != NULL)
+        connection->owner->hooks->on_start(connection);
     opening->left = NULL;
     failover_init(&opening->failover, connection->rule, &connection->worker->resolver,
                   connection_counters(connection));

@@ -6,7 +6,7 @@
 #include "connection/balance.h"
 #include "connection/listen_hosts.h"
 #include "connection/routes.h"
-#include "server/diallers.h"
+#include "util/heap.h"
 
 /* Longer than a round trip, and over before a client whose SYN was dropped sends it again. */
 #define LINGER_FOR (750 * MILLISECOND)
@@ -129,7 +129,7 @@ static bool plan_dialler(struct change *change)
 {
     struct change_slot *slot = &change->slots[change->position];
 
-    slot->service = diallers_plan(change->table, current_rule(change));
+    slot->service = diallers_plan(&change->diallers, &change->table->shared, current_rule(change));
     return slot->service != NULL || FAIL_MEMORY(&change->fault);
 }
 
@@ -221,7 +221,7 @@ static void apply_rules(struct change *change)
     struct frontend *frontend = slot->frontend;
 
     if (change->position == 0)
-        diallers_dismiss(change->table, &change->leaving);
+        diallers_dismiss(&change->diallers, &change->leaving);
     if (!rule->left.listens || rule->route != 0)
         return;
     if (frontend->services != NULL)
@@ -327,12 +327,15 @@ static usec conclude(struct change *change)
 
     rule_set_clear(&change->set);
     frontend_index_destroy(&change->index);
+    diallers_destroy(&change->diallers);
     free(change->slots);
     change->slots = NULL;
     change->phase = CHANGE_IDLE;
     service_table_review(change->table);
-    if (!change->is_hurried)
-        change->done(change, rules, has_failed ? &change->fault : NULL);
+    if (change->is_hurried)
+        return FOREVER;
+    heap_give_back();
+    change->done(change, rules, has_failed ? &change->fault : NULL);
     return FOREVER;
 }
 
@@ -395,7 +398,9 @@ static void begin(struct change *change, struct rule_set *set, bool is_hurried)
     change->announced_range = change->pinned_range = NULL;
     change->next_frontend = change->table->frontends.next;
     change->is_hurried = is_hurried;
-    const bool has_memory = frontend_index_init(&change->index, frontends) && change->slots != NULL;
+    const bool has_memory = frontend_index_init(&change->index, frontends) &&
+                            diallers_init(&change->diallers, change->table) &&
+                            change->slots != NULL;
     enter(change, has_memory || FAIL_MEMORY(&change->fault) ? CHANGE_INDEX : CHANGE_FAILED);
 }
 

@@ -3,6 +3,7 @@
 #ifndef SERVER_CHANGE_H
 #define SERVER_CHANGE_H
 
+#include "server/diallers.h"
 #include "server/frontend_index.h"
 #include "server/registries.h"
 #include "server/service_table.h"
@@ -38,6 +39,7 @@ struct change {
     size_t reserves;
     const struct rule *announced_range, *pinned_range; /* the latest that had such a line */
     struct frontend_index index;
+    struct diallers diallers;
     struct list *next_frontend; /* to be indexed */
     struct list leaving;        /* services that are about to retire */
     struct list lingering;      /* frontends that are out of service, but not empty */

@@ -1,18 +1,50 @@
 #include "server/diallers.h"
 
+#include <stdlib.h>
+
 #include "connection/balance.h"
 #include "server/redial.h"
 
-static bool is_unclaimed(const struct service *service)
+static struct list *bucket(const struct diallers *diallers, const struct rule *rule)
 {
-    return service->redial != NULL && service->other_rule == NULL;
+    return &diallers->buckets[rule->digest % diallers->bucket_count];
 }
 
-static struct service *find_unchanged(struct service_table *table, const struct rule *rule)
+bool diallers_init(struct diallers *diallers, struct service_table *table)
 {
+    size_t count = 1;
+
+    LIST_EACH (node, &table->active)
+        count += service_of(node)->redial != NULL;
+    *diallers = (struct diallers){calloc(count, sizeof(struct list)), count};
+    if (diallers->buckets == NULL)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        list_init(&diallers->buckets[i]);
     LIST_EACH (node, &table->active) {
-        if (is_unclaimed(service_of(node)) && service_of(node)->rule->digest == rule->digest)
-            return service_of(node);
+        struct service *service = service_of(node);
+
+        if (service->redial != NULL)
+            list_append(bucket(diallers, service->rule), &service->leaving_node);
+    }
+    return true;
+}
+
+void diallers_destroy(struct diallers *diallers)
+{
+    free(diallers->buckets);
+    *diallers = (struct diallers){0};
+}
+
+static struct service *claim_unchanged(struct diallers *diallers, const struct rule *rule)
+{
+    LIST_EACH (node, bucket(diallers, rule)) {
+        struct service *service = CONTAINER_OF(node, struct service, leaving_node);
+
+        if (service->rule->digest == rule->digest) {
+            list_remove(node);
+            return service;
+        }
     }
     return NULL;
 }
@@ -27,29 +59,33 @@ static struct service *create(struct service_shared *shared, struct rule *rule)
     struct text name = text_on(stats->name.text, sizeof stats->name.text);
     text_add(&name, "%s -> %s", transport_name(&rule->left, false).text,
              transport_name(&rule->targets[0], false).text);
-    service->redial = redial_new(shared->workers.main, stats, &service->admission);
+    service->redial =
+        redial_new(shared->workers.main, stats, &service->admission, rule_descriptors(rule));
     if (service->redial != NULL)
         return service;
     service_free(service);
     return NULL;
 }
 
-struct service *diallers_plan(struct service_table *table, struct rule *rule)
+struct service *diallers_plan(struct diallers *diallers, struct service_shared *shared,
+                              struct rule *rule)
 {
-    struct service *service = find_unchanged(table, rule);
+    struct service *service = claim_unchanged(diallers, rule);
 
     if (service == NULL)
-        service = create(&table->shared, rule);
+        service = create(shared, rule);
     if (service != NULL)
         service->other_rule = rule_retain(rule);
     return service;
 }
 
-void diallers_dismiss(struct service_table *table, struct list *leaving)
+void diallers_dismiss(struct diallers *diallers, struct list *leaving)
 {
-    LIST_EACH (node, &table->active) {
-        if (is_unclaimed(service_of(node)))
-            list_append(leaving, &service_of(node)->leaving_node);
+    for (size_t i = 0; i < diallers->bucket_count; i++) {
+        LIST_EACH (node, &diallers->buckets[i]) {
+            list_remove(node);
+            list_append(leaving, node);
+        }
     }
 }
 

@@ -5,12 +5,24 @@
 
 #include "server/service_table.h"
 
+/* The active ones that no new rule has claimed yet, hashed by their words. Their leaving_node links
+ * them. */
+struct diallers {
+    struct list *buckets;
+    size_t bucket_count;
+};
+
+/* False when memory is short. */
+bool diallers_init(struct diallers *diallers, struct service_table *table);
+void diallers_destroy(struct diallers *diallers);
+
 /* Planning: the service for the rule, an active or a new one, with the rule as its other_rule.
  * NULL when memory is short. */
-struct service *diallers_plan(struct service_table *table, struct rule *rule);
+struct service *diallers_plan(struct diallers *diallers, struct service_shared *shared,
+                              struct rule *rule);
 
 /* Committing: lists those that no rule has claimed, by their leaving_node. */
-void diallers_dismiss(struct service_table *table, struct list *leaving);
+void diallers_dismiss(struct diallers *diallers, struct list *leaving);
 
 /* Committing, once those have retired: switches to the planned rule, and starts if it is new. */
 void diallers_apply(struct service_table *table, struct service *service);

@@ -18,7 +18,9 @@ struct redial {
     struct connection_owner owner;
     struct worker *worker;
     struct admission *admission;
+    long descriptors; /* taken from the budget for good, so that no crowd gets them between tries */
     struct rule *rule;
+    struct connection *connection; /* NULL between tries */
     struct timer next_try;
     struct timer lasting;
     struct timer drain;
@@ -84,6 +86,11 @@ static void on_lasting(struct timer *timer)
     tell_up(redial);
 }
 
+static void on_start(struct connection *connection)
+{
+    redial_of(connection->owner)->connection = connection;
+}
+
 /* A peer that takes each connection only to drop it is not news every time. */
 static void on_open(const struct connection *connection)
 {
@@ -121,12 +128,14 @@ static void on_close(struct connection_owner *owner, const struct rule *rule)
 {
     struct redial *redial = redial_of(owner);
 
+    timer_stop(&redial->drain);
+    redial->connection = NULL;
     redial->is_open = false;
     tell_down(redial);
     if (!redial->is_stopped)
         timer_start(&redial->next_try, redial->pause);
     redial->pause = usec_min(2 * redial->pause, LONGEST_PAUSE);
-    admission_leave(redial->admission, rule_descriptors(rule));
+    admission_leave(redial->admission, 0);
 }
 
 static void on_next_try(struct timer *timer)
@@ -135,7 +144,7 @@ static void on_next_try(struct timer *timer)
     struct counters *counters = redial->owner.stats.counters;
 
     counters_add(counters, COUNTER_ACCEPTED, 1);
-    admission_enter(redial->admission, rule_descriptors(redial->rule));
+    admission_enter(redial->admission, 0);
     if (connection_start(redial->worker, redial->rule, &redial->owner, (struct accepted){0}))
         return;
     counters_add(counters, COUNTER_FAILED, 1);
@@ -166,24 +175,29 @@ static void on_drain_look(struct timer *timer)
     if (bytes_moved(redial) != redial->bytes_seen)
         await_pause(redial);
     else
-        connection_cancel_owned(redial->worker, &redial->owner);
+        connection_cancel(redial->connection);
 }
 
 void redial_stop(struct redial *redial, bool drains)
 {
     redial->is_stopped = true;
     timer_stop(&redial->next_try);
+    if (redial->connection == NULL)
+        return;
     if (!drains || !redial->is_open)
-        connection_cancel_owned(redial->worker, &redial->owner);
+        connection_cancel(redial->connection);
     else if (rule_has_device(redial->rule))
         await_pause(redial);
 }
 
 struct redial *redial_new(struct worker *worker, const struct service_stats *stats,
-                          struct admission *admission)
+                          struct admission *admission, long descriptors)
 {
-    static const struct connection_hooks hooks = {
-        .on_open = on_open, .on_error = on_error, .on_end = on_end, .on_close = on_close};
+    static const struct connection_hooks hooks = {.on_start = on_start,
+                                                  .on_open = on_open,
+                                                  .on_error = on_error,
+                                                  .on_end = on_end,
+                                                  .on_close = on_close};
     struct redial *redial = malloc(sizeof *redial);
 
     if (redial == NULL)
@@ -192,7 +206,9 @@ struct redial *redial_new(struct worker *worker, const struct service_stats *sta
         (struct redial){.owner = {.hooks = &hooks, .stats = *stats, .needs_main_thread = true},
                         .worker = worker,
                         .admission = admission,
+                        .descriptors = descriptors,
                         .pause = FIRST_PAUSE};
+    budget_add(admission->budget, -descriptors);
     timer_init(&redial->next_try, &worker->loop.timers, on_next_try);
     timer_init(&redial->lasting, &worker->loop.timers, on_lasting);
     timer_init(&redial->drain, &worker->loop.timers, on_drain_look);
@@ -208,7 +224,8 @@ void redial_set_rule(struct redial *redial, struct rule *rule)
 
 void redial_free(struct redial *redial)
 {
-    if (redial != NULL)
-        timer_stop(&redial->drain);
+    if (redial == NULL)
+        return;
+    budget_add(redial->admission->budget, redial->descriptors);
     free(redial);
 }

@@ -10,7 +10,7 @@ struct redial;
 
 /* Borrows all three. Its connection counts as a client. NULL when memory is short. */
 struct redial *redial_new(struct worker *worker, const struct service_stats *stats,
-                          struct admission *admission);
+                          struct admission *admission, long descriptors);
 
 /* Borrows the rule for the next connections. The first call starts it. */
 void redial_set_rule(struct redial *redial, struct rule *rule);

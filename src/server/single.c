@@ -128,7 +128,8 @@ static void on_pause(struct acceptor *acceptor, int error)
 
 static void single_init(struct job *job)
 {
-    static const struct connection_hooks connection_hooks = {on_open, on_error, on_end, on_close};
+    static const struct connection_hooks connection_hooks = {
+        .on_open = on_open, .on_error = on_error, .on_end = on_end, .on_close = on_close};
     static const struct acceptor_hooks acceptor_hooks = {has_room, on_client, on_pause};
     struct single *single = single_of(job);
 

@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 
-from support import build, datagrams, flow, net, network
+from support import build, datagrams, flow, net, network, procfs
 from support.case import Case
 from support.serving import Configured, first_line, named, rule, stats_report
 from support.waiting import PATIENCE, Background, wait_until
@@ -56,6 +56,20 @@ class Reserves(Case):
         self.server.process.wait_err("reloaded", 12)  # each line has the word twice
         self.fill_first_rule()
         self.assert_streams_are_served()
+
+
+class DiallersInACrowd(Case):
+    def test_their_descriptors_are_kept_for_them_between_tries(self):
+        port, far = self.free_port(), self.free_port()
+        rules = [f"{net.LOOPBACK}:{far} relay {net.LOOPBACK}:{far}"] * 20
+        server = Configured(self, [rule(port, "echo"), *rules], **limit_descriptors(128))
+        for _ in range(128):
+            self.connect(port)
+        server.process.wait_err("have to wait")
+        self.serve(net.read_to_end, far)
+        server.process.wait_err(": connected", 20)
+        self.assertNotIn("trying again", server.process.err.partition("have to wait")[2]
+                         .replace("refused; trying again", ""))
 
 
 class PortZero(Case):
@@ -115,6 +129,14 @@ class LargeReload(Case):
         self.wait_log("stats: ")
         self.assertEqual(self.log.read_text().count("stats for"), self.COUNT)
         self.assert_echoes(client)
+
+    def test_the_memory_of_old_rules_goes_back(self):
+        build.need(not build.is_sanitized() and not build.is_static(), "needs glibc's malloc")
+        self.start_server(self.rules(self.old))
+        before = procfs.rss(self.server)
+        self.offer(self.rules(self.new))
+        self.wait_log("reloaded")
+        self.assertLess(procfs.rss(self.server), 1.3 * before)
 
     def test_drain_may_come_in_the_middle(self):
         self.start_server(self.rules(self.old, 1))
