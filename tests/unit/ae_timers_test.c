@@ -141,6 +141,16 @@ static void upper_bound_is_never_past_and_never_far(void)
     }
 }
 
+static void no_reading_is_shared_unless_the_clock_is_made_from_the_counter(void)
+{
+    aeClock clock = {.source = AE_SOURCE_OTHER};
+    for (int i = 0; i < 1000; i++) {
+        int64_t before = now();
+        aeClockUpperBound(&clock);
+        CHECK(clock.lastInstant >= before);
+    }
+}
+
 static void negative_delay_counts_as_zero(void)
 {
     start_timer(LLONG_MIN, note_timer, NULL, NULL);
@@ -287,6 +297,7 @@ int main(void)
     RUN_WITH_LOOP(timers_of_equal_delay_fire_in_order_of_creation);
     RUN_WITH_LOOP(crowd_of_long_timers_fires_in_order_and_not_early);
     RUN(upper_bound_is_never_past_and_never_far);
+    RUN(no_reading_is_shared_unless_the_clock_is_made_from_the_counter);
     RUN_WITH_LOOP(negative_delay_counts_as_zero);
     RUN_WITH_LOOP(huge_delay_does_not_wrap_around);
     RUN_WITH_LOOP(zero_delay_repeats_once_a_pass);
