@@ -7,12 +7,14 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "transport/opener.h"
 #include "util/child.h"
 #include "util/fd.h"
 #include "util/terminal.h"
+#include "util/tripwire.h"
 
 /* From the end of stdout to the exit. A command that runs on has half-closed. */
 #define EXIT_PATIENCE SECOND
@@ -22,10 +24,16 @@
 #define KILL_AFTER (3 * SECOND)
 #define KILL_AT_EXIT_AFTER SECOND
 
+#define EOF_KEY "\4"
+#define FIRST_RETYPING (50 * MILLISECOND)
+
 /* The stream of its stdin, which is closed last. */
 struct command {
     struct stream input;
     struct child child;
+    struct tripwire tripwire; /* for as long as a pipe to its stdin is open */
+    struct timer retyping;    /* of the EOF, on a terminal */
+    usec retyping_pause;
     bool is_failure_told;
     bool is_terminated;
     bool is_on_terminal;
@@ -112,6 +120,7 @@ static struct io_result input_write(struct stream *stream, const char *data, siz
 
 static struct io_result input_shutdown(struct stream *stream)
 {
+    tripwire_remove(&command_of(stream)->tripwire);
     fd_close(&stream->fd);
     return io_moved(0);
 }
@@ -130,6 +139,21 @@ static struct io_result terminal_write(struct stream *stream, const char *data, 
     return stream_after_write(stream, written);
 }
 
+/* A Ctrl-D ends one read only, and is lost if the terminal's mode changes before that. So it is
+ * typed again and again, except while the terminal is raw and would take it for data. */
+static void retype_eof(struct timer *timer)
+{
+    struct command *command = CONTAINER_OF(timer, struct command, retyping);
+    const int fd = command->input.fd;
+    struct termios mode;
+
+    if (tcgetattr(fd, &mode) != 0 || ((mode.c_lflag & (ICANON | ISIG)) != 0 &&
+                                      write(fd, EOF_KEY, 1) < 0 && !fd_would_block(errno)))
+        return;
+    command->retyping_pause = usec_min(2 * command->retyping_pause, SECOND);
+    timer_start(timer, command->retyping_pause);
+}
+
 /* Within a line, the first Ctrl-D only hands the line over. */
 static struct io_result terminal_shutdown(struct stream *stream)
 {
@@ -137,9 +161,11 @@ static struct io_result terminal_shutdown(struct stream *stream)
 
     for (;;) {
         const bool is_last = !command->is_in_line;
-        const struct io_result result = terminal_write(stream, "\4", 1);
+        const struct io_result result = terminal_write(stream, EOF_KEY, 1);
 
         command->is_in_line = !is_last && result.state != IO_DONE;
+        if (is_last && result.state == IO_DONE)
+            timer_start(&command->retyping, command->retyping_pause);
         if (is_last || result.state != IO_DONE)
             return result;
     }
@@ -189,8 +215,13 @@ static bool input_explain(const struct stream *stream, int error, struct fault *
 
 static void input_close(struct stream *stream, bool abort)
 {
-    if (command_of(stream)->child.pid != 0)
-        child_forget(&command_of(stream)->child);
+    struct command *command = command_of(stream);
+
+    if (command->child.pid != 0)
+        child_forget(&command->child);
+    if (command->is_on_terminal)
+        timer_stop(&command->retyping);
+    tripwire_remove(&command->tripwire);
     pipe_close(stream, abort);
 }
 
@@ -234,7 +265,8 @@ static bool open_pipes(struct plumbing *plumbing)
                                           .shutdown = input_shutdown};
 
     plumbing->command = open_pipe(sizeof *plumbing->command, &ops, &plumbing->their_ends[0]);
-    if (plumbing->command != NULL)
+    if (plumbing->command != NULL &&
+        tripwire_lay(&plumbing->command->tripwire, &plumbing->command->input.fd))
         plumbing->output =
             open_pipe(sizeof *plumbing->output, &output_ops, &plumbing->their_ends[1]);
     return plumbing->output != NULL;
@@ -250,7 +282,7 @@ static void *open_master(size_t size, const struct stream_ops *ops, int fd, unsi
     return stream;
 }
 
-static bool open_terminal(struct plumbing *plumbing)
+static bool open_terminal(struct plumbing *plumbing, struct loop *loop)
 {
     static const struct stream_ops ops = {INPUT_OPS, .write = terminal_write,
                                           .shutdown = terminal_shutdown};
@@ -264,6 +296,8 @@ static bool open_terminal(struct plumbing *plumbing)
     if (plumbing->command == NULL)
         return false;
     plumbing->command->is_on_terminal = true;
+    plumbing->command->retyping_pause = FIRST_RETYPING;
+    timer_init(&plumbing->command->retyping, &loop->timers, retype_eof);
     plumbing->output = open_master(sizeof *plumbing->output, &output_ops,
                                    fcntl(pair.master, F_DUPFD_CLOEXEC, 0), STREAM_DISCARDS);
     return plumbing->output != NULL;
@@ -292,8 +326,9 @@ static int start(const struct plumbing *plumbing, const struct handshake *handsh
 static void command_open(struct opener *opener)
 {
     struct plumbing plumbing = {.their_ends = {-1, -1}};
-    const bool is_plumbed = opener->handshake.endpoint->options->on_pty ? open_terminal(&plumbing)
-                                                                        : open_pipes(&plumbing);
+    const bool is_plumbed = opener->handshake.endpoint->options->on_pty
+                                ? open_terminal(&plumbing, opener->handshake.loop)
+                                : open_pipes(&plumbing);
     const int error = is_plumbed ? start(&plumbing, &opener->handshake) : errno;
     struct command *command = plumbing.command;
     struct command_output *output = plumbing.output;
@@ -302,6 +337,7 @@ static void command_open(struct opener *opener)
     fd_close(&plumbing.their_ends[1]);
     if (output != NULL && error == 0) {
         output->command = command;
+        tripwire_arm(&command->tripwire, command->child.pid);
         opener_connected(opener, &output->stream, &command->input);
         return;
     }
@@ -319,6 +355,6 @@ static const char *command_name(const struct endpoint *endpoint, bool as_sink)
 
 const struct transport command_transport = {.kind = ADDRESS_COMMAND,
                                             .name = command_name,
-                                            .descriptors = 2,
+                                            .descriptors = 2 + TRIPWIRE_DESCRIPTORS,
                                             .privacy = "it runs a command",
                                             .open = command_open};

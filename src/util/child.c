@@ -13,8 +13,6 @@
 
 #include "util/fd.h"
 
-#include "util/fd.h"
-
 #if !HAVE_DECL_ENVIRON
 extern char **environ;
 #endif

@@ -7,11 +7,12 @@ ending reaches it as a reset, after the bytes that came before.
 import collections
 import functools
 import os
+import secrets
 import signal
 import socket
 import sys
 
-from support import build, flow, transports
+from support import build, flow, net, transports, tunnels
 from support.case import Case
 from support.data import KIB, MIB, payload
 from support.process import PIPE
@@ -19,6 +20,8 @@ from support.transports import CLEAN, RESET, TCP, TLS, UNIX, assert_ends
 
 LISTENER_STDIO, CLIENT_STDIO, COMMAND, ECHO = "stdio(-l)", "stdio", "command", "echo"
 STDIO = LISTENER_STDIO, CLIENT_STDIO
+# The end of a tunnel that gets an event's signal or timer.
+HUB, AGENT = "hub", "agent"
 LAST = payload(8 * KIB)
 
 
@@ -92,6 +95,31 @@ def open_link(case, left, right, options):
     return Link(*transports.relaying(case, left, right, *options))
 
 
+def open_tunnel(case, left, right, options, subject):
+    """The left end is a hub's client, and the right end is its agent's."""
+    key = transports.new_directory(case) / "key"
+    key.write_text(secrets.token_hex(32))
+    hub_options, agent_options = (["--psk", key, "--drain", 0, *(options if end == subject else [])]
+                                  for end in (HUB, AGENT))
+    listener = transports.Listener(case, left)
+    hub = case.start(*listener.words, *hub_options, "relay", f"tunnel://{net.LOOPBACK}:0")
+    words = ["-l", f"tunnel://{net.LOOPBACK}:{hub.wait_err(tunnels.WAITING)[1]}", *agent_options]
+    if right == ECHO:
+        agent = case.start(*words, "echo")
+        client = far_end = listener.connect(hub)
+    elif right == COMMAND:
+        far_end = Command(case)
+        agent = case.start(*words, *far_end.words)
+        client = listener.connect(hub)
+        far_end.attach()
+    else:
+        target = transports.Target(case, right)
+        agent = case.start(*words, *target.options, "relay", target.address)
+        client = listener.connect(hub)
+        far_end = target.accept()
+    return Link(hub if subject == HUB else agent, client, far_end)
+
+
 def finishes(sender, _receiver):
     sender.finish()
 
@@ -129,8 +157,8 @@ def by_aerelay(number, case, link, right):
     if number:
         link.process.signal(number)
     assert_ends(case, link.left, b"", RESET)
-    # Nothing can keep a pipe open once its writer has been killed.
-    if right != ECHO and (number, right) != (signal.SIGKILL, COMMAND):
+    # Only Linux can kill a command ahead of the end of a pipe whose writer has been killed.
+    if right != ECHO and (sys.platform == "linux" or (number, right) != (signal.SIGKILL, COMMAND)):
         assert_ends(case, link.right, b"", RESET)
 
 
@@ -176,8 +204,9 @@ TABLE = {
 
 
 class Table(Case):
-    def check_pair(self, event, left, right):
-        link = open_link(self, left, right, event.options)
+    def check_pair(self, event, left, right, subject=None):
+        link = (open_tunnel(self, left, right, event.options, subject) if subject
+                else open_link(self, left, right, event.options))
         for sender, receiver in (link.left, link.right), (link.right, link.left):
             sender.send(b"first")
             self.assertEqual(receiver.read(5), b"first")
@@ -191,6 +220,19 @@ class Table(Case):
         build.need(pairs, "built without TLS")
         self.check_each(functools.partial(self.check_pair, event), pairs)
 
+    def check_event_through_tunnel(self, event):
+        """A hub has only the left end and an agent only the right, so each is varied alone."""
+        build.need_tls()
+        cases = [(left, event.rights[0], HUB) for left in event.lefts]
+        # An echo is the agent's answer, which no relay passes to a client that has failed.
+        left_out = (*STDIO, ECHO) if event.lefts == [TLS] else STDIO
+        cases += [(event.lefts[0], right, AGENT) for right in event.rights if right not in left_out]
+        if event.options == BARE_EOF:
+            cases = [case for case in cases if (case[2] == HUB) == (event.lefts == [TLS])]
+        self.check_each(functools.partial(self.check_pair, event), cases)
+
 
 for name, row in TABLE.items():
     setattr(Table, f"test_{name}", functools.partialmethod(Table.check_event, row))
+    setattr(Table, f"test_{name}_through_a_tunnel",
+            functools.partialmethod(Table.check_event_through_tunnel, row))

@@ -102,6 +102,11 @@ class CommandOnPty(Case):
             net.read_through(client)
             self.assertEqual(int(net.exchange(client, text)), len(text))
 
+    def test_every_reader_gets_the_clients_eof(self):
+        client = self.run_script("stty -echo; echo ready; cat; cat; wc -c")
+        net.read_through(client)
+        self.assertEqual(net.exchange(client, b"one\n").split(), [b"one", b"0"])
+
     def test_all_of_a_long_output_arrives(self):
         data = payload(500_000)
         client = self.run_script(f"stty raw; cat {self.file('data', data)}")
