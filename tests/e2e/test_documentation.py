@@ -1,11 +1,13 @@
 """The help, the manual, the completions and the README agree with the program."""
 
+import os
 import re
 
 from support import build, net
 from support.build import SOURCE, run_tool
 from support.case import Case
 from support.terminal import Terminal
+from support.waiting import wait_until
 
 EXPLAINED = r"^  (?:-(.),|   ) --([a-z0-9-]+)"
 
@@ -99,21 +101,57 @@ class Completion(Case):
 
 
 class Readme(Case):
-    def test_the_examples_work(self):
+    def follow(self, lines):
+        """Runs each as a shell would. Returns the output, and the last background process."""
+        output = b""
+        path = {"PATH": f"{os.path.dirname(build.AERELAY)}:{os.environ['PATH']}"}
+        for line in lines:
+            command = line.partition("  # ")[0].rstrip()
+            if command.endswith("&"):
+                last = self.spawn("sh", "-c", f"exec {command[:-1]}", env=path)
+                if command.startswith("aerelay -l") and "-l tunnel:" not in command:
+                    last.wait_err("Listening on")
+            else:
+                process = self.spawn("sh", "-c", command, env=path)
+                self.assert_status(process, 0)
+                output += process.out
+        return output, last
+
+    def ask(self, *words):
+        client = self.aerelay(*words, stdin=b"ping")
+        self.assert_status(client, 0)
+        return client.out
+
+    def test_the_jobs_work(self):
         build.need_tls()
-        readme = read("README.md")
+        build.need_program("openssl")
+        readme, device = read("README.md"), Terminal(self, raw=True)
         [server] = re.findall(r"^    \./configure && make && \./(aerelay .*)", readme, re.MULTILINE)
-        [examples] = re.findall(r"^```sh\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
-        ports = {port: str(self.free_port()) for port in set(re.findall(r"\b\d{4}\b", examples))}
-        server, examples = (re.sub(r"\b\d{4}\b", lambda port: ports[port[0]], text)
-                            for text in (server, examples))
-        echo = self.start(*server.split()[1:])
-        self.assertTrue(net.accepts(echo.port))
-        script = f"""PATH="${{1%/*}}:$PATH"; trap 'kill $(jobs -p); wait' EXIT\n{examples}"""
-        shell = self.spawn(build.need_program("bash"), "-ec", script, "bash", build.AERELAY)
-        self.assert_status(shell, 0)
-        self.assertEqual(shell.out, b"hello\nready\n")
-        self.assertEqual(shell.err.count("succeeded!"), 3)
+        jobs = "".join(re.findall(r"^```sh\n(.*?)^```", readme, re.MULTILINE | re.DOTALL))
+        script = f"{server} &\n{jobs}"
+        ports = {port: self.free_port() for port in set(re.findall(r"\b\d{4}\b", script))}
+        script = re.sub(r"\b\d{4}\b", lambda port: str(ports[port[0]]), script)
+        script = script.replace("/dev/ttyUSB0", os.ttyname(device.slave))
+
+        output, watched = self.follow(script.splitlines())
+        self.assertEqual(output, b"hello\nready\n")
+        for port in "8080", "2222", "8081":
+            self.assertEqual(self.ask("-N", net.LOOPBACK, ports[port]), b"ping")
+        self.assertEqual(self.ask("-N", "--tls", "--insecure", net.LOOPBACK, ports["8443"]),
+                         b"ping")
+        self.assertRegex(net.read_all(self.connect(ports["8023"])), rb"\d\d:\d\d")
+
+        link = self.tmp / "ttyV0"
+        wait_until(link.exists, "the virtual port")
+        port = os.open(link, os.O_WRONLY | os.O_NOCTTY)
+        self.addCleanup(os.close, port)
+        os.write(port, b"AT\r")
+        device.wait_shown(b"AT\r")
+
+        watched.wait_err("^ +ping")
+        wait_until(lambda: b"ping" in (self.tmp / "echo.pcap").read_bytes(), "the capture")
+        self.assert_status(self.aerelay("-z", "--expect", "aerelay_connections_accepted_total",
+                                        f"http://{net.LOOPBACK}:{ports['9100']}/metrics"), 0)
 
     def test_links_lead_to_files(self):
         for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]:
