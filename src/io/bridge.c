@@ -1,4 +1,4 @@
-#include "io/bridge.h"
+#include "io/bridge_internal.h"
 
 #include <poll.h>
 
@@ -9,26 +9,6 @@
 enum { UNSENT_MASK = (1 << BRIDGE_UNSENT_BITS) - 1 };
 
 static void on_event(aeEventLoop *ae, int fd, void *data, int mask);
-
-static struct loop *loop_of(const struct bridge *bridge)
-{
-    return CONTAINER_OF(bridge->timer.timers, struct loop, timers);
-}
-
-static struct pump *opposite(struct bridge *bridge, const struct pump *pump)
-{
-    return pump == &bridge->in ? &bridge->out : &bridge->in;
-}
-
-static void blame(struct bridge *bridge, struct pump_failure failure)
-{
-    /* What a read says is the better cause: a TLS alert, say, and not the EPIPE that it led to. */
-    if (bridge->failed_stream == NULL ||
-        (bridge->failed_stream == failure.stream && failure.in_read)) {
-        bridge->failed_stream = failure.stream;
-        bridge->error = failure.error;
-    }
-}
 
 static void request_review(struct bridge *bridge)
 {
@@ -96,86 +76,6 @@ static void run_pump(struct bridge *bridge, struct pump *pump)
         request_review(bridge);
     }
 }
-
-/* Deciding when to end. */
-
-static struct pump *draining_pump(struct bridge *bridge)
-{
-    if (bridge->in.source == bridge->failed_stream)
-        return &bridge->in;
-    return bridge->out.source == bridge->failed_stream ? &bridge->out : NULL;
-}
-
-/* A stream that failed in a write is still read to its end. */
-static void abort_if_due(struct bridge *bridge)
-{
-    struct pump *draining = draining_pump(bridge);
-
-    if (bridge->phase == BRIDGE_ABORTING || (draining != NULL && pump_is_moving(draining)))
-        return;
-    bridge->phase = BRIDGE_ABORTING;
-    bridge->last_traffic = clock_now();
-    if (draining != NULL && pump_is_moving(opposite(bridge, draining)))
-        pump_drop(opposite(bridge, draining), loop_of(bridge));
-}
-
-/* Closing or resetting a socket throws away what it has not sent, so both wait for this to be
- * false. No event announces that. */
-static bool awaits_acknowledgement(struct bridge *bridge, struct pump *pump)
-{
-    if (pump->bytes == 0 || stream_unsent(pump->sink) == 0)
-        return false;
-    const int error = stream_failure(pump->sink);
-    if (error == 0)
-        pump_discard(opposite(bridge, pump));
-    else if (stream_unsent(pump->sink) > 0)
-        blame(bridge, (struct pump_failure){pump->sink, error, false});
-    return error == 0;
-}
-
-static bool abort_is_ready(struct bridge *bridge)
-{
-    const usec patience = bridge->policy->reset_patience;
-    struct pump *draining = draining_pump(bridge);
-
-    if (bridge->phase == BRIDGE_ABORTING &&
-        (draining == NULL || draining->sink == bridge->failed_stream ||
-         !awaits_acknowledgement(bridge, draining)))
-        return true;
-    return patience != FOREVER && bridge_silence(bridge, FOREVER) >= patience;
-}
-
-static bool finish_is_ready(struct bridge *bridge)
-{
-    if (pump_is_holding(&bridge->out) || awaits_acknowledgement(bridge, &bridge->out) ||
-        bridge->failed_stream != NULL)
-        return false;
-    pump_stop(&bridge->in);
-    return !pump_is_holding(&bridge->in) && !awaits_acknowledgement(bridge, &bridge->in) &&
-           bridge->failed_stream == NULL;
-}
-
-static bool has_no_more_to_do(const struct pump *pump)
-{
-    return pump->state == PUMP_DONE ||
-           (pump->state == PUMP_READING && pump->sink->reader_left && !pump->outlasts_reader);
-}
-
-static bool is_done(struct bridge *bridge)
-{
-    const bool in_done = bridge->in.state == PUMP_DONE;
-    const bool out_done = bridge->out.state == PUMP_DONE;
-
-    if (bridge->phase == BRIDGE_OPEN) {
-        if (!(in_done && has_no_more_to_do(&bridge->out)) &&
-            !(out_done && has_no_more_to_do(&bridge->in)))
-            return false;
-        bridge_finish(bridge);
-    }
-    return finish_is_ready(bridge);
-}
-
-/* Events. */
 
 static bool watches_reader(const struct pump *pump)
 {
@@ -269,21 +169,11 @@ static void review_if_due(struct bridge *bridge, usec now)
     bridge->review_at = usec_min(bridge->review_at, now + delay);
 }
 
-static bool has_ended(struct bridge *bridge)
-{
-    if (bridge->phase == BRIDGE_STOPPING || (bridge->failed_stream == NULL && is_done(bridge)))
-        return true;
-    if (bridge->failed_stream == NULL)
-        return false;
-    abort_if_due(bridge);
-    return abort_is_ready(bridge);
-}
-
 /* Brings the phase, the events and the timer in line with the pumps, or ends the bridge. */
 static void settle(struct bridge *bridge, usec now)
 {
     review_if_due(bridge, now);
-    if (!has_ended(bridge)) {
+    if (!bridge_has_ended(bridge)) {
         if (watch_all(bridge)) {
             schedule(bridge, now);
             return;
@@ -474,19 +364,6 @@ void bridge_resume(struct bridge *bridge, struct loop *loop, struct counters *co
     on_time(&bridge->timer);
 }
 
-void bridge_finish(struct bridge *bridge)
-{
-    if (bridge->phase != BRIDGE_OPEN)
-        return;
-    bridge->phase = BRIDGE_FINISHING;
-    pump_stop(&bridge->out);
-}
-
-void bridge_give_up(struct bridge *bridge)
-{
-    bridge->phase = BRIDGE_STOPPING;
-}
-
 static usec measure_silence(struct bridge *bridge)
 {
     const size_t unsent = stream_unsent(bridge->in.sink) + stream_unsent(bridge->out.sink);
@@ -513,10 +390,4 @@ usec bridge_silence(struct bridge *bridge, usec limit)
 usec bridge_next_look(usec silence, usec limit)
 {
     return usec_clamp(limit - silence, MILLISECOND, usec_max(limit / 4, MILLISECOND));
-}
-
-bool bridge_has_undelivered(struct pump *pump)
-{
-    return pump->state == PUMP_WRITING || stream_unsent(pump->sink) > 0 ||
-           (pump->state == PUMP_READING && stream_holds_input(pump->source));
 }
