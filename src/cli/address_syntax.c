@@ -183,7 +183,7 @@ static bool parse_url(struct address *address, const char *name, const char *res
     address->url = split_url(scheme, rest, host);
     if (syntax.upgrades && scheme != NULL && !scheme->is_tls && scheme->protocol != NULL)
         address->starttls = scheme->protocol->starttls;
-    address->protocol = address->starttls != NULL || (scheme != NULL && scheme->is_tls)
+    address->protocol = address->starttls != NULL || scheme_starts_with_tls(&address->url)
                             ? PROTOCOL_TLS
                             : PROTOCOL_STREAM;
     if (syntax.role != ROLE_CHECKED && (syntax.role != ROLE_TARGET || address->starttls == NULL))

@@ -1,7 +1,5 @@
 #include "layer/dialogue.h"
 
-#include <strings.h>
-
 enum { FOREIGN_QUOTED = 40 };
 
 enum parsed_state dialogue_feed(struct dialogue *dialogue, dialogue_reader *read,
@@ -59,27 +57,4 @@ struct parsed dialogue_foreign(struct dialogue *dialogue, const char *protocol, 
     dialogue_remark(dialogue, (struct bytes){input.data, size_min(input.size, FOREIGN_QUOTED)});
     return PARSED_FAIL(dialogue->fault, "not %s: got \"%s\"%s", protocol, dialogue->remark,
                        input.size > FOREIGN_QUOTED ? "..." : "");
-}
-
-bool bytes_start_words(struct bytes line, const char *words)
-{
-    const size_t length = strlen(words);
-
-    return line.size >= length && strncasecmp(line.data, words, length) == 0 &&
-           (line.size == length || line.data[length] == ' ');
-}
-
-uint32_t bytes_little_endian(struct bytes input, size_t index, size_t size)
-{
-    uint32_t value = 0;
-
-    while (size-- > 0)
-        value = value << 8 | bytes_at(input, index + size);
-    return value;
-}
-
-void text_add_little_endian(struct text *text, size_t value, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        text_add_byte(text, value >> (8 * i));
 }

@@ -46,41 +46,4 @@ struct parsed dialogue_refused(struct dialogue *dialogue, struct bytes reason);
 /* Fails because the input is not the named protocol. */
 struct parsed dialogue_foreign(struct dialogue *dialogue, const char *protocol, struct bytes input);
 
-static inline struct bytes bytes_of(const char *string)
-{
-    return (struct bytes){string, strlen(string)};
-}
-
-/* What follows the first `size` bytes; empty if there are no more. */
-static inline struct bytes bytes_from(struct bytes input, size_t size)
-{
-    size = size_min(size, input.size);
-    return (struct bytes){input.data + size, input.size - size};
-}
-
-/* What precedes the first `end`; all if there is none. */
-static inline struct bytes bytes_until(struct bytes input, char end)
-{
-    const char *found = memchr(input.data, end, input.size);
-
-    return (struct bytes){input.data, found != NULL ? (size_t)(found - input.data) : input.size};
-}
-
-static inline bool bytes_start(struct bytes input, const char *prefix)
-{
-    return input.size >= strlen(prefix) && bytes_may_start(input, prefix, strlen(prefix));
-}
-
-/* Whether the line is these words, in any case, or starts with them and a space. */
-bool bytes_start_words(struct bytes line, const char *words);
-
-static inline uint32_t bytes_u32(struct bytes input, size_t index)
-{
-    return (uint32_t)bytes_u16(input, index) << 16 | bytes_u16(input, index + 2);
-}
-
-/* A number of up to four bytes, the lowest first. */
-uint32_t bytes_little_endian(struct bytes input, size_t index, size_t size);
-void text_add_little_endian(struct text *text, size_t value, size_t size);
-
 #endif

@@ -2,9 +2,7 @@
 #ifndef LAYER_PARSED_H
 #define LAYER_PARSED_H
 
-#include <string.h>
-
-#include "util/text.h"
+#include "util/bytes.h"
 
 enum parsed_state { PARSED_BAD, PARSED_PART, PARSED_WHOLE };
 
@@ -29,21 +27,5 @@ static inline struct parsed parsed_size(struct bytes input, size_t size)
 #define PARSED_FAIL_ERRNO(fault, ...) \
     (fault_record(fault, STATUS_REFUSED, __VA_ARGS__), (struct parsed){PARSED_BAD, 0})
 #define PARSED_FAIL(fault, ...) PARSED_FAIL_ERRNO(fault, 0, __VA_ARGS__)
-
-static inline unsigned bytes_at(struct bytes input, size_t index)
-{
-    return (unsigned char)input.data[index];
-}
-
-static inline uint16_t bytes_u16(struct bytes input, size_t index)
-{
-    return (uint16_t)(bytes_at(input, index) << 8 | bytes_at(input, index + 1));
-}
-
-/* Whether the input agrees with the prefix as far as both go. */
-static inline bool bytes_may_start(struct bytes input, const char *prefix, size_t size)
-{
-    return memcmp(input.data, prefix, size_min(input.size, size)) == 0;
-}
 
 #endif

@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
+
+#include "util/bytes.h"
 
 static bool starts_with_escape(const char *data, size_t size)
 {
@@ -33,4 +36,16 @@ void url_add_encoded(struct text *text, struct bytes part)
         else
             text_add(text, "%%%02X", byte);
     }
+}
+
+bool url_has_setting(const struct url *url, const char *setting)
+{
+    for (struct bytes rest = url->query; rest.size > 1;) {
+        const struct bytes next = bytes_until(bytes_from(rest, 1), '&');
+
+        if (next.size == strlen(setting) && strncasecmp(next.data, setting, next.size) == 0)
+            return true;
+        rest = bytes_from(rest, 1 + next.size);
+    }
+    return false;
 }

@@ -21,6 +21,9 @@ void url_add_decoded(struct text *text, struct bytes part);
 /* Percent-encodes spaces, control characters and all that is not ASCII. */
 void url_add_encoded(struct text *text, struct bytes part);
 
+/* Whether the query has this NAME=VALUE, in any case. */
+bool url_has_setting(const struct url *url, const char *setting);
+
 static inline bool url_has_login(const struct url *url)
 {
     return url->user.size > 0 || url->password.size > 0;

@@ -1,6 +1,6 @@
 """-z on TLS targets."""
 
-from support import net, proxies, tls
+from support import net, proxies, scripts, tls
 from support.certs import identity
 from support.checks import CheckCase
 from support.resolver import Resolver
@@ -34,6 +34,16 @@ class TlsCheck(TlsCase, CheckCase):
         proxy = proxies.fake(self, "5", tls.serving(net.read_all, tls.server_context()))
         self.assert_passes(*trust(), *proxy.options, "--send", "", "https://server.test/path")
         self.assertEqual(proxy.requests, [proxies.Request("server.test", 443)])
+
+    def test_a_mongodb_url_may_ask_for_tls(self):
+        reply = scripts.mongodb_reply(b"\x10ok\0\1\0\0\0")
+        answer = scripts.script(scripts.read_mongodb_message, reply)
+        plain = self.serve(answer).target
+        secure = self.serve(tls.serving(answer, tls.server_context())).target
+        for query in "tls=true", "appName=a&SSL=true&w=1":
+            self.assert_passes(*trust(), f"mongodb://{secure}/?{query}")
+        for query in "tls=false", "appName=tls=true", "":
+            self.assert_passes(f"mongodb://{plain}/?{query}")
 
     def test_tls_and_plain_targets_mix(self):
         self.assert_passes(*trust(), self.open_target(), self.serve_tls().url)

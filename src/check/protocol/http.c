@@ -31,15 +31,6 @@ static void begin(struct probe *probe)
     http_add_request(&probe->dialogue.output, &probe->question);
 }
 
-static struct bytes trim(struct bytes text)
-{
-    while (text.size > 0 && isblank((int)bytes_at(text, 0)))
-        text = bytes_from(text, 1);
-    while (text.size > 0 && isblank((int)bytes_at(text, text.size - 1)))
-        text.size--;
-    return text;
-}
-
 static bool parse_number(struct bytes digits, unsigned base, uint64_t *number)
 {
     *number = 0;
@@ -78,11 +69,11 @@ static struct parsed read_status(struct probe *probe, struct bytes line, struct 
         return dialogue_foreign(&probe->dialogue, "HTTP", line);
     const bool is_listed =
         http_status_is_listed(list != NULL ? list : DEFAULT_STATUSES, (unsigned)status);
-    dialogue_remark(&probe->dialogue, trim(words));
+    dialogue_remark(&probe->dialogue, bytes_trim(words));
     if (status / 100 == 1 && !(status == SWITCHING_PROTOCOLS && is_listed))
         probe->dialogue.stage = HEAD_INTERIM;
     else if (!is_listed)
-        return refuse(probe, trim(words));
+        return refuse(probe, bytes_trim(words));
     else if (status == SWITCHING_PROTOCOLS || status == NO_CONTENT || status == NOT_MODIFIED)
         probe->dialogue.stage = HEAD_NO_BODY;
     else
@@ -102,14 +93,14 @@ static bool ends_in_chunked(struct bytes codings)
 static struct parsed read_header(struct probe *probe, struct bytes line, struct parsed parsed)
 {
     struct dialogue *dialogue = &probe->dialogue;
-    const struct bytes value = trim(bytes_from(line, bytes_until(line, ':').size + 1));
+    const struct bytes value = bytes_trim(bytes_from(line, bytes_until(line, ':').size + 1));
 
     if (dialogue->stage != HEAD_UNTIL_EOF && dialogue->stage != HEAD_SIZED)
         return parsed;
     if (http_header_is_named(line, "Transfer-Encoding") && ends_in_chunked(value)) {
         dialogue->stage = HEAD_CHUNKED;
     } else if (http_header_is_named(line, "Content-Length")) {
-        if (!parse_number(trim(bytes_until(value, ',')), 10, &probe->body_left))
+        if (!parse_number(bytes_trim(bytes_until(value, ',')), 10, &probe->body_left))
             return dialogue_foreign(dialogue, "a valid length", line);
         dialogue->stage = HEAD_SIZED;
     }
@@ -138,7 +129,7 @@ static struct parsed end_head(struct probe *probe, struct parsed parsed)
 
 static struct parsed read_chunk_size(struct probe *probe, struct bytes line, struct parsed parsed)
 {
-    if (!parse_number(trim(bytes_until(line, ';')), 16, &probe->body_left))
+    if (!parse_number(bytes_trim(bytes_until(line, ';')), 16, &probe->body_left))
         return dialogue_foreign(&probe->dialogue, "a chunk's size", line);
     probe->dialogue.stage = CHUNK_DATA;
     return probe->body_left > 0 ? parsed : probe_mismatch(&probe->dialogue);

@@ -124,4 +124,10 @@ static struct parsed read_reply(struct dialogue *dialogue, struct bytes input)
     return dialogue_succeed(dialogue, parsed_size(input, size));
 }
 
-const struct check_protocol check_mongodb = {.begin = begin, .read = read_reply};
+static bool asks_for_tls(const struct url *url)
+{
+    return url_has_setting(url, "tls=true") || url_has_setting(url, "ssl=true");
+}
+
+const struct check_protocol check_mongodb = {
+    .begin = begin, .read = read_reply, .asks_for_tls = asks_for_tls};

@@ -28,7 +28,8 @@ struct probe {
 struct check_protocol {
     void (*begin)(struct probe *probe); /* adds the first request, if there is one */
     dialogue_reader *read;
-    const struct starttls_dialogue *starttls; /* or NULL */
+    const struct starttls_dialogue *starttls;    /* or NULL */
+    bool (*asks_for_tls)(const struct url *url); /* optional: though its scheme is plain */
     bool has_body;    /* its reader gives --expect the body; otherwise every reply is searched */
     bool sends_login; /* the URL's user or password */
     bool must_finish; /* the server holds it against a client that leaves early */

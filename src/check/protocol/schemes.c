@@ -39,3 +39,12 @@ const struct scheme *scheme_find(const char *name)
     }
     return NULL;
 }
+
+bool scheme_starts_with_tls(const struct url *url)
+{
+    if (url->scheme == NULL)
+        return false;
+    const struct check_protocol *protocol = url->scheme->protocol;
+    return url->scheme->is_tls ||
+           (protocol != NULL && protocol->asks_for_tls != NULL && protocol->asks_for_tls(url));
+}

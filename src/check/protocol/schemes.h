@@ -14,6 +14,9 @@ struct scheme {
 /* In any case. NULL for one that is not in the table. */
 const struct scheme *scheme_find(const char *name);
 
+/* Whether the connection starts with TLS. */
+bool scheme_starts_with_tls(const struct url *url);
+
 extern const struct check_protocol check_amqp;
 extern const struct check_protocol check_ftp;
 extern const struct check_protocol check_http;

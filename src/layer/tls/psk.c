@@ -1,19 +1,11 @@
 #include "layer/tls/store.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The key's file. */
+#include "util/bytes.h"
 
-static struct bytes trim(struct bytes text)
-{
-    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    while (text.size > 0 && isspace((unsigned char)text.data[0]))
-        text = (struct bytes){text.data + 1, text.size - 1};
-    return text;
-}
+/* The key's file. */
 
 static bool decode_hex(struct tls_psk *psk, struct bytes text)
 {
@@ -31,7 +23,7 @@ static bool decode_hex(struct tls_psk *psk, struct bytes text)
 static bool parse_key(struct tls_psk *psk, struct bytes content, const char *path,
                       struct fault *fault)
 {
-    const struct bytes text = trim(content);
+    const struct bytes text = bytes_trim(content);
 
     if (text.size > TLS_PSK_MAX)
         return FAIL(fault, STATUS_TLS, "the shared key in %s has more than %d characters", path,
