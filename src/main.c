@@ -58,8 +58,6 @@ static int run(struct cli *cli, struct rule_set *rules, struct log *log)
 {
     struct fault fault = {0};
 
-    if (!cli_load(cli, rules, &fault))
-        return report(log, &fault);
     const int fatal_signal =
         server_run(&cli->server, rules, (struct rule_loader){load_rules, cli}, log, &fault);
     /* Endpoints give back what they hold outside the process, also if it is to die of a signal. */

@@ -167,17 +167,47 @@ static bool give_listeners(const char *user, const struct rule_set *rules, struc
     return true;
 }
 
+static bool load(struct job *setup, struct tls_store *store, usec deadline, struct log *log,
+                 struct fault *fault)
+{
+    const struct server_options *options = setup->options;
+
+    if (!setup->loader.load(setup->loader.data, setup->rules, fault))
+        return false;
+    setup->ops = options->job;
+    signals_hold(setup->ops->reload != NULL && !options->dry_run);
+    return privileges_check(options->user, fault) &&
+           prepare_rules(setup->rules, setup->shared_tls, deadline, fault) &&
+           give_listeners(options->user, setup->rules, fault) &&
+           tls_store_watch(store, log, fault) &&
+           (!options->dry_run ||
+            (registries_check(setup->rules, log, fault) && dry_run(setup, deadline, fault)));
+}
+
+/* A file may be a FIFO whose writer never comes. A check that runs out of time has failed. */
+static bool load_in_time(struct job *setup, struct tls_store *store, usec deadline, struct log *log,
+                         struct fault *fault)
+{
+    signals_interrupt_from(deadline);
+    const bool is_loaded = load(setup, store, deadline, log, fault);
+    if (!signals_end_interruptions() || is_loaded)
+        return is_loaded;
+    const bool checks = setup->ops != NULL && setup->rules->rules[0]->targets[0].is_checked;
+    return FAIL(fault, checks ? STATUS_REFUSED : STATUS_TIMEOUT,
+                "timed out while starting: --max-time %s is over",
+                text_duration(setup->options->max_time).text);
+}
+
 int server_run(const struct server_options *options, struct rule_set *rules,
                struct rule_loader loader, struct log *log, struct fault *fault)
 {
     const usec started = clock_now();
-    const usec deadline = options->max_time != UNSET ? started + options->max_time : FOREVER;
+    const usec deadline = options->max_time != UNSET && options->max_time != FOREVER
+                              ? started + options->max_time
+                              : FOREVER;
     struct tls_shared shared_tls = {0};
-    const struct job setup = {.ops = options->job,
-                              .options = options,
-                              .rules = rules,
-                              .loader = loader,
-                              .shared_tls = &shared_tls};
+    struct job setup = {
+        .options = options, .rules = rules, .loader = loader, .shared_tls = &shared_tls};
     struct tls_store *store = tls_store_open(&shared_tls, options->passphrases);
     int fatal_signal = 0;
 
@@ -187,13 +217,7 @@ int server_run(const struct server_options *options, struct rule_set *rules,
     }
     if (options->max_time != UNSET)
         log->deadline = deadline;
-    signals_hold(options->job->reload != NULL && !options->dry_run);
-    const bool is_valid =
-        privileges_check(options->user, fault) &&
-        prepare_rules(rules, &shared_tls, deadline, fault) &&
-        give_listeners(options->user, rules, fault) && tls_store_watch(store, log, fault) &&
-        (!options->dry_run ||
-         (registries_check(rules, log, fault) && dry_run(&setup, deadline, fault)));
+    const bool is_valid = load_in_time(&setup, store, deadline, log, fault);
     if (is_valid)
         announce_notice(log, rules);
     if (is_valid && !options->dry_run)

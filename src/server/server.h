@@ -29,8 +29,9 @@ struct rule_loader {
     void *data;
 };
 
-/* Takes the rules as loaded, and leaves them prepared or, if it serves them, cleared. Returns the
- * signal that the process should now die of, or 0 and the outcome in the fault. */
+/* Loads the rules, which chooses the options' job, and leaves them prepared or, if it serves them,
+ * cleared. Returns the signal that the process should now die of, or 0 and the outcome in the
+ * fault. */
 int server_run(const struct server_options *options, struct rule_set *rules,
                struct rule_loader loader, struct log *log, struct fault *fault);
 

@@ -1,6 +1,7 @@
 #include "server/signals.h"
 
 #include <signal.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "util/fd.h"
@@ -8,6 +9,13 @@
 /* A handler has no argument to carry these. */
 static atomic_int bell = -1;
 static atomic_bool ending;
+
+static struct {
+    bool is_set;
+    atomic_bool has_rung;
+    struct sigaction inherited_action;
+    struct itimerval inherited_timer;
+} alarm_clock;
 
 static void ring(int number)
 {
@@ -95,6 +103,39 @@ void signals_hold(bool is_server)
         catch_unless_ignored(endings[i], leave_as_if_killed);
     if (is_server)
         set_action(SIGTERM, leave_in_peace, 0);
+}
+
+static void note_alarm(int number)
+{
+    alarm_clock.has_rung = true;
+}
+
+/* It repeats, since one signal may come between two calls. It starts a moment late, so that a wait
+ * that knows the deadline ends by itself, and names its cause. */
+void signals_interrupt_from(usec deadline)
+{
+    const usec interval = 50 * MILLISECOND;
+
+    if (deadline == FOREVER)
+        return;
+    const usec delay = usec_max(deadline - clock_now(), 0) + interval;
+    const struct itimerval timer = {
+        .it_interval.tv_usec = (suseconds_t)interval,
+        .it_value = {(time_t)(delay / SECOND), (suseconds_t)(delay % SECOND)}};
+    alarm_clock.is_set = true;
+    sigaction(SIGALRM, NULL, &alarm_clock.inherited_action);
+    set_action(SIGALRM, note_alarm, 0);
+    setitimer(ITIMER_REAL, &timer, &alarm_clock.inherited_timer);
+}
+
+bool signals_end_interruptions(void)
+{
+    if (alarm_clock.is_set) {
+        setitimer(ITIMER_REAL, &alarm_clock.inherited_timer, NULL);
+        sigaction(SIGALRM, &alarm_clock.inherited_action, NULL);
+    }
+    alarm_clock.is_set = false;
+    return alarm_clock.has_rung;
 }
 
 bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloads,

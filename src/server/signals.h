@@ -28,4 +28,11 @@ bool signals_start(struct signals *signals, struct loop *loop, bool hangup_reloa
 /* Later signals only set signals_ending. Harmless after a failed start. */
 void signals_stop(struct signals *signals);
 
+/* From the deadline on, which may be FOREVER, makes system calls that block on the main thread fail
+ * with EINTR. */
+void signals_interrupt_from(usec deadline);
+
+/* Ends that, and returns whether any may have failed. */
+bool signals_end_interruptions(void);
+
 #endif

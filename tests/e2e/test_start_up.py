@@ -114,6 +114,21 @@ class SilentResolver(Case):
         self.assert_status(parent, 128 + signal.SIGTERM)
 
 
+class SilentFifo(Case):
+    def test_max_time_holds_with_no_writer_or_a_silent_one(self):
+        def check(fifo, status, *words):
+            self.assert_fails(self.start("--max-time", "100ms", *words, fifo), status, "timed out")
+
+        for name in "unopened", "silent":
+            os.mkfifo(self.tmp / name)
+        self.addCleanup(os.close, os.open(self.tmp / "silent", os.O_RDWR))
+        forms = [(4, "--config")]
+        if build.has_tls():
+            forms += [(4, "-l", "tls://127.0.0.1:0", "--cert"),
+                      (1, "-zv", "tls://127.0.0.1:1", "--ca")]
+        self.check_each(check, [(fifo, *form) for fifo in ("unopened", "silent") for form in forms])
+
+
 class SocketOwner(Case):
     def setUp(self):
         build.need_root()

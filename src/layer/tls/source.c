@@ -106,9 +106,9 @@ static bool read_to_end(int fd, BUF_MEM *bytes)
         if (BUF_MEM_grow_clean(bytes, size + CHUNK_SIZE) == 0)
             return false;
         const ssize_t got = read(fd, bytes->data + size, CHUNK_SIZE);
-        if (got < 0 && errno != EINTR)
+        if (got < 0)
             return false;
-        size += got > 0 ? (size_t)got : 0;
+        size += (size_t)got;
         bytes->length = size;
         if (got == 0)
             return true;
