@@ -102,7 +102,7 @@ static inline struct log *connection_log(const struct connection *connection)
 static inline struct log_subject connection_subject(const struct connection *connection)
 {
     return (struct log_subject){connection->id, connection->owner->stats.name.text,
-                                connection->peer};
+                                connection->peer, connection->rule->left.transport->is_device};
 }
 
 /* A line that is about the connection. The message may hold anything. */

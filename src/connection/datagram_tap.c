@@ -24,7 +24,7 @@ void datagram_tap_show(struct datagram_tap *tap, struct datagram_tap_source sour
         const struct datagram_route *route = source.route != NULL ? source.route : list->route;
         struct tap one = {.log = tap->log,
                           .options = source.options,
-                          .subject = {source.id, source.rule, route->peer.ip},
+                          .subject = {.id = source.id, .rule = source.rule, .peer = route->peer.ip},
                           .is_one_of_many = true,
                           .is_datagram = true,
                           .our_side = PACKET_SERVER,

@@ -84,7 +84,8 @@ size_t flow_hub_reply(struct flow_hub *hub, size_t socket, struct datagram *list
 
 static inline struct log_subject flow_subject(const struct flow *flow)
 {
-    return (struct log_subject){flow->id, flow->hub->stats->name.text, flow->entry.route.peer.ip};
+    return (struct log_subject){
+        .id = flow->id, .rule = flow->hub->stats->name.text, .peer = flow->entry.route.peer.ip};
 }
 
 static inline void flow_hub_count(const struct flow_hub *hub, enum counter counter, size_t amount)

@@ -80,7 +80,7 @@ static bool permits(struct udp_server *server, const union ip *peer)
         return true;
     flow_hub_count(&server->hub, COUNTER_DENIED, 1);
     access_log_denied(log_of(server), &server->hub.stats->errors,
-                      (struct log_subject){0, server->hub.stats->name.text, *peer});
+                      (struct log_subject){.rule = server->hub.stats->name.text, .peer = *peer});
     return false;
 }
 

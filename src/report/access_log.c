@@ -4,7 +4,7 @@
 
 void access_log_closed(struct log *log, const struct access_log_entry *entry)
 {
-    const struct ip_name peer = ip_host_and_port(&entry->client.peer);
+    const struct ip_name peer = log_peer_name(&entry->client);
     const usec duration = clock_now() - entry->started;
     char buffer[LOG_LINE_MAX / 2];
     struct text fields = text_on(buffer, sizeof buffer);
@@ -22,8 +22,7 @@ void access_log_closed(struct log *log, const struct access_log_entry *entry)
 void access_log_error(struct log *log, struct log_limit *limit, struct log_subject client,
                       const char *cause)
 {
-    log_limited_about(log, limit, &client, "client %s: %s", ip_host_and_port(&client.peer).text,
-                      cause);
+    log_limited_about(log, limit, &client, "client %s: %s", log_peer_name(&client).text, cause);
 }
 
 void access_log_denied(struct log *log, struct log_limit *limit, struct log_subject client)

@@ -145,7 +145,8 @@ void log_blame(struct log *log, const struct log_subject *subject)
     struct text rule = text_on(log->blamed_rule.text, sizeof log->blamed_rule.text);
 
     text_add(&rule, "%s", subject->rule);
-    log->blamed = (struct log_subject){subject->id, rule.data, subject->peer};
+    log->blamed = *subject;
+    log->blamed.rule = rule.data;
 }
 
 void log_flush_limit(struct log *log, struct log_limit *limit)
@@ -247,7 +248,7 @@ void log_add_subject(struct text *fields, const struct log_subject *subject)
     if (subject->id != 0)
         text_add(fields, ",\"id\":%" PRIu64, subject->id);
     log_add_field(fields, "rule", subject->rule);
-    log_add_field(fields, "peer", ip_host_and_port(&subject->peer).text);
+    log_add_field(fields, "peer", log_peer_name(subject).text);
 }
 
 bool log_is_patient(const struct log *log)

@@ -27,7 +27,13 @@ struct log_subject {
     uint64_t id; /* 0 for a datagram that belongs to no flow */
     const char *rule;
     union ip peer;
+    bool is_device; /* the peer, which then has no address */
 };
+
+static inline struct ip_name log_peer_name(const struct log_subject *subject)
+{
+    return subject->is_device ? (struct ip_name){"device"} : ip_host_and_port(&subject->peer);
+}
 
 struct log {
     struct log_options options;

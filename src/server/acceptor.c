@@ -14,7 +14,7 @@ bool acceptor_admits(const struct acceptor *acceptor, const struct rule *rule,
                      struct service_stats *stats, struct accepted *client)
 {
     client->id = log_new_id(acceptor->loop->log);
-    const struct log_subject subject = {client->id, stats->name.text, client->peer};
+    const struct log_subject subject = acceptor_subject(stats, client);
     if (access_permits(&rule->options.access, &client->peer)) {
         counters_add(stats->counters, COUNTER_ACCEPTED, 1);
         announce_client(acceptor->loop->log, &acceptor->listener, subject);

@@ -45,4 +45,10 @@ void acceptor_take_queued(struct acceptor *acceptor);
 /* Harmless when it is closed, or was never bound. */
 void acceptor_close(struct acceptor *acceptor);
 
+static inline struct log_subject acceptor_subject(const struct service_stats *stats,
+                                                  const struct accepted *client)
+{
+    return (struct log_subject){.id = client->id, .rule = stats->name.text, .peer = client->peer};
+}
+
 #endif

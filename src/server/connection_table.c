@@ -65,7 +65,7 @@ static void print_row(struct log *log, const struct census_entry *entry)
     snprintf(id.text, sizeof id.text, "%" PRIu64, entry->subject.id);
     add_fields(&fields, entry);
     log_about(log, &entry->subject, (struct log_entry){"connection", LOG_WAITS, buffer}, COLUMNS,
-              id.text, entry->subject.rule, ip_host_and_port(&entry->subject.peer).text,
+              id.text, entry->subject.rule, log_peer_name(&entry->subject).text,
               or_dash(entry->target), text_duration(entry->age).text,
               text_duration(entry->idle).text, text_size((double)entry->bytes_in).text,
               text_size((double)entry->bytes_out).text, or_dash(waits_for_names[entry->waits_for]));

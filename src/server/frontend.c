@@ -33,8 +33,8 @@ static void refuse_stray(struct frontend *frontend, struct accepted client, cons
     if (log_of(frontend)->options.verbose)
         access_log_error(
             log_of(frontend), &shared->stray_errors,
-            (struct log_subject){0, address_name(&frontend->acceptor.listener.address).text,
-                                 client.peer},
+            (struct log_subject){.rule = address_name(&frontend->acceptor.listener.address).text,
+                                 .peer = client.peer},
             cause);
     stream_close(&client.stream, true);
 }

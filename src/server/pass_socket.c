@@ -74,9 +74,10 @@ static void on_try(struct failover *failover, bool is_last)
         return;
     }
     if (opener->is_open) {
-        announce_opened(opener,
-                        (struct log_subject){1, address_name(&handshake->endpoint->address).text,
-                                             opener->dial.peer});
+        announce_opened(
+            opener, (struct log_subject){.id = 1,
+                                         .rule = address_name(&handshake->endpoint->address).text,
+                                         .peer = opener->dial.peer});
         is_passed = hand_over(stream_base(handshake->stream), handshake->endpoint, &job->fault);
         stream_close(&handshake->stream, !is_passed);
     } else {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "report/access_log.h"
+#include "server/acceptor.h"
 #include "server/redial.h"
 #include "server/service_log.h"
 
@@ -158,10 +159,9 @@ void service_take(struct service *service, struct accepted client)
     if (service_has_room(service)) {
         serve(service, client);
     } else if (!enqueue(service, client)) {
-        access_log_error(
-            service_loop(service->shared)->log, &service->owner.stats.errors,
-            (struct log_subject){client.id, service->owner.stats.name.text, client.peer},
-            "refused: its rule has no room for more clients");
+        access_log_error(service_loop(service->shared)->log, &service->owner.stats.errors,
+                         acceptor_subject(&service->owner.stats, &client),
+                         "refused: its rule has no room for more clients");
         count_failure(service);
         stream_close(&client.stream, true);
     }
@@ -180,12 +180,11 @@ void service_extend_census(const struct service *service, struct census *census)
     LIST_EACH (node, &service->queue) {
         const struct queued_client *queued = CONTAINER_OF(node, struct queued_client, node);
 
-        census_add(census, &(struct census_entry){.subject = {queued->client.id,
-                                                              service->owner.stats.name.text,
-                                                              queued->client.peer},
-                                                  .age = now - queued->since,
-                                                  .idle = now - queued->since,
-                                                  .waits_for = WAITS_FOR_ROOM});
+        census_add(census, &(struct census_entry){
+                               .subject = acceptor_subject(&service->owner.stats, &queued->client),
+                               .age = now - queued->since,
+                               .idle = now - queued->since,
+                               .waits_for = WAITS_FOR_ROOM});
     }
 }
 

@@ -79,7 +79,9 @@ class KeepOpen(RedialCase):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         for path in "metrics", "connections":
             with opener.open(f"http://{net.LOOPBACK}:{port}/{path}") as reply:
-                self.assertIn(b"pty:a -> pty:b", reply.read())
+                page = reply.read()
+            self.assertIn(b"pty:a -> pty:b", page)
+        self.assertIn(b'"peer":"device"', page)
 
     def test_a_drain_needs_it(self):
         process = self.aerelay("--drain", 1, "localhost:1", "relay", "localhost:2")
