@@ -160,6 +160,11 @@ class Readme(Case):
 
 
 class Layers(Case):
+    def test_the_files_that_the_architecture_names_exist(self):
+        names = re.findall(r"`(?:src/)?(\w+(?:/\w+)+\.[ch])`", read("docs/architecture.md"))
+        self.assertIn("io/pump.c", names)
+        self.assertEqual([name for name in names if not (SOURCE / "src" / name).exists()], [])
+
     def test_includes_point_down_the_documented_order(self):
         order = re.findall(r"^\| `src/(\w+)` \|", read("docs/architecture.md"), re.MULTILINE)
         self.assertCountEqual(order, [path.name for path in SOURCE.glob("src/*") if path.is_dir()])
