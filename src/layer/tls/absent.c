@@ -113,7 +113,3 @@ bool tls_use_keyring(struct stream *stream, struct tls_keyring *keyring)
 {
     return false;
 }
-
-void tls_move(struct stream *stream, struct pool *pool)
-{
-}

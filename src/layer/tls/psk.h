@@ -42,9 +42,6 @@ struct tls_context *tls_keyring_context(bool is_server, const char *protocol, st
  * short. */
 bool tls_use_keyring(struct stream *stream, struct tls_keyring *keyring);
 
-/* Has a stream that holds no output borrow from the pool of another thread from now on. */
-void tls_move(struct stream *stream, struct pool *pool);
-
 /* Not in constant time: both keys are our own. */
 static inline bool tls_psk_equal(const struct tls_psk *a, const struct tls_psk *b)
 {

@@ -179,7 +179,7 @@ static bool tls_can_move(struct stream *stream)
     return tls_of(stream)->bio.in == NULL && tls_of(stream)->bio.out == NULL;
 }
 
-static void tls_change_loop(struct stream *stream, struct loop *loop)
+static void tls_move(struct stream *stream, struct loop *loop)
 {
     tls_of(stream)->bio.pool = &loop->pool;
 }
@@ -205,7 +205,7 @@ static const struct stream_ops ops = {.read = tls_read,
                                       .unsent = tls_unsent,
                                       .explain = tls_explain,
                                       .can_move = tls_can_move,
-                                      .move = tls_change_loop,
+                                      .move = tls_move,
                                       .close = tls_close};
 
 struct tls_stream *tls_layer_of(struct stream *stream)
@@ -261,11 +261,6 @@ bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *
     tls->file_changes = tls_context_file_changes(context);
     tls_use_roots(tls);
     return true;
-}
-
-void tls_move(struct stream *stream, struct pool *pool)
-{
-    tls_layer_of(stream)->bio.pool = pool;
 }
 
 static void explain_handshake(struct tls_stream *tls, struct io_result result, struct fault *fault)

@@ -206,7 +206,7 @@ static bool admit(struct link *link, enum link_state state)
 void link_move(struct link *link, struct loop *loop)
 {
     link->loop = loop;
-    tls_move(link->tls, &loop->pool);
+    stream_move(link->tls, loop);
 }
 
 static void come_home(struct task *task)
