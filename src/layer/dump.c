@@ -13,6 +13,7 @@ struct dump {
     struct address_name own_name; /* for a check, which belongs to no named rule */
     struct tap tap;
     struct tap_gate gates[TAP_DIRECTIONS];
+    bool has_more; /* as the last read said: a layer below has news that no event will announce */
 };
 
 static struct dump *dump_of(struct stream *stream)
@@ -78,8 +79,10 @@ static struct io_result dump_read(struct stream *stream, char *data, size_t size
     const usec delay = time_to_wait(dump, TAP_RECEIVED);
 
     if (delay > 0)
-        return is_silent(stream->inner) ? io_state(IO_WANT_READ) : io_pause(delay);
+        return !dump->has_more && is_silent(stream->inner) ? io_state(IO_WANT_READ)
+                                                           : io_pause(delay);
     const struct io_result result = stream_read(stream->inner, data, size);
+    dump->has_more = result.more;
     if (result.state == IO_DONE)
         show(dump, TAP_RECEIVED, (struct bytes){data, result.bytes});
     else if (result.state == IO_EOF)

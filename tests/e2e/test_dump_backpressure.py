@@ -4,8 +4,8 @@ import json
 import re
 import signal
 
-from support import datagrams, flow, net, procfs
-from support.build import is_sanitized
+from support import datagrams, flow, net, procfs, tls
+from support.build import is_sanitized, need_tls
 from support.case import Case
 from support.data import KIB, MIB, payload
 from support.process import DEVNULL, PIPE
@@ -83,6 +83,26 @@ class StalledStderr(Case):
 
         target = datagrams.Server(self, datagrams.echo).target
         self.check_each(check, [("echo",), (f"relay {target}",)])
+
+    def test_an_end_that_tls_has_already_read_is_not_forgotten(self):
+        need_tls()
+        port = self.free_port(2)
+        options = " ".join(map(str, tls.server_options()))
+        rules = self.file("rules", f"-l tls://{net.LOOPBACK}:{port} {options} --hexdump echo\n"
+                                   f"{rule(port + 1, '--hexdump', 'echo')}\n")
+        server = self.start("--config", rules, stderr=PIPE)
+        wait_until(lambda: is_served(port + 1), "the server")
+        self.flood(port + 1)
+        client = tls.Connection(self.connect(port), tls.client_context(),
+                                server_hostname="localhost")
+        client.state.write(b"last")  # It leaves with the close_notify, and no FIN follows.
+        client.shutdown()
+        self.assertEqual(net.read_exactly(client, 4), b"last")
+        wait_until(lambda: procfs.is_idle(server), "a pause")
+        output = Background(server.stderr.read)
+        self.assertEqual(client.read_to_end(), (b"", "close_notify"))
+        server.stop()
+        output.result()
 
     def test_max_time_holds_in_every_mode(self):
         def check(*words):
