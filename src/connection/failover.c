@@ -10,7 +10,7 @@ static void on_opened(struct opener *opener);
 
 static bool waits(const struct failover *failover)
 {
-    return failover->rule->options.wait != UNSET && failover->target->transport->cancel != NULL;
+    return failover->rule->options.wait != UNSET && endpoint_can_be_down(failover->target);
 }
 
 static usec wait_left(const struct failover *failover)

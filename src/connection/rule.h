@@ -70,6 +70,12 @@ usec rule_idle_timeout(const struct rule *rule, usec fallback);
 /* Under --wait: from the start of one try to the start of the next. */
 usec rule_wait_interval(const struct rule *rule, usec waited);
 
+/* Whether an open that fails says something of the far side, and may succeed later. */
+static inline bool endpoint_can_be_down(const struct endpoint *endpoint)
+{
+    return endpoint->transport->cancel != NULL || endpoint->transport->is_device;
+}
+
 static inline bool rule_has_device(const struct rule *rule)
 {
     return rule->left.transport->is_device || rule->targets[0].transport->is_device;

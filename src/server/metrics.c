@@ -94,7 +94,7 @@ static bool write_counter(struct series series, size_t index)
 /* Echo and commands are no targets that could be down. */
 static bool dials(const struct rule *rule)
 {
-    return rule != NULL && rule->targets[0].transport->cancel != NULL;
+    return rule != NULL && endpoint_can_be_down(&rule->targets[0]);
 }
 
 /* A rule may name a target twice, to give it a double share. */

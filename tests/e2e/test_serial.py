@@ -73,6 +73,21 @@ class Server(SerialCase):
         self.device.plug_in()
         self.assert_passes(self.connect(process.port), self.device.port)
 
+    def test_wait_holds_a_client_until_the_device_is_plugged_in(self):
+        self.device.unplug()
+        down = f"{net.LOOPBACK}:{self.free_port()}"
+        process = self.listen("--wait", "20s", "relay", down, self.device.address)
+        client = self.connect(process.port)
+        process.wait_err("can't open serial:.*No such file")
+        self.device.plug_in()
+        self.device.wait_raw(process)
+        self.assert_passes(client, self.device.port)
+
+    def test_wait_is_refused_for_clients_with_datagrams(self):
+        process = self.start("--wait", 1, "-l", f"udp://{net.LOOPBACK}:0", "relay",
+                             self.device.address)
+        self.assert_fails(process, 2, "--wait", "datagrams")
+
     def test_lines_are_datagrams(self):
         process = self.start("--lines", "-l", f"udp://{net.LOOPBACK}:0", "relay",
                              self.device.address)
