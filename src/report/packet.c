@@ -76,7 +76,8 @@ static void fill_checksum(struct text *out, size_t start, size_t at, uint64_t su
         sum = (sum & 0xffff) + (sum >> 16);
     if (sum != 0xffff || !avoids_zero)
         sum = ~sum;
-    memcpy(out->data + start + at, (unsigned char[]){sum >> 8 & 0xff, sum & 0xff}, 2);
+    const unsigned char bytes[] = {sum >> 8 & 0xff, sum & 0xff};
+    memcpy(out->data + start + at, bytes, sizeof bytes);
 }
 
 static void add_ip_header(struct text *out, struct bytes source, struct bytes destination,
