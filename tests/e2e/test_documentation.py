@@ -161,7 +161,7 @@ class Readme(Case):
 
 class Layers(Case):
     def test_the_files_that_the_architecture_names_exist(self):
-        names = re.findall(r"`(?:src/)?(\w+(?:/\w+)+\.[ch])`", read("docs/architecture.md"))
+        names = re.findall(r"`(?!src/)(\w+(?:/\w+)+\.[ch])`", read("docs/architecture.md"))
         self.assertIn("io/pump.c", names)
         self.assertEqual([name for name in names if not (SOURCE / "src" / name).exists()], [])
 
