@@ -242,6 +242,8 @@ class BadUse(Case):
         self.check([":1 --sni a.test", ":1", ":1"], "rules:3", "line 2")
         self.check([":1 --sni a.test", "127.0.0.1:1 --sni b.test"], "rules:2", "line 1", "hosts")
         self.check([":1 --sni a.test", ":1 --accept-proxy"], "rules:2", "line 1", "--accept-proxy")
+        for option in "--ttl", "--min-ttl":
+            self.check([":1", f":1 --sni a.test {option} 255"], "rules:2", "line 1", option)
 
     def test_words_that_are_no_names(self):
         for word in "*", "a.*.test", "*a.test", "a..test", "a.test:443", "192.0.2.1", "*.", "":
