@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "cli/address_words.h"
 #include "cli/config_file.h"
 #include "cli/operands.h"
 #include "cli/redact.h"
@@ -164,7 +165,7 @@ static bool parse_command_line(struct cli *cli, size_t argc, char *const argv[],
     cli->log = scan.settings.log;
     cli->config = scan.settings.config;
     if (scanned && cli->server.metrics != NULL &&
-        !operands_parse_metrics(&cli->server.metrics_address, cli->server.metrics, fault))
+        !address_words_metrics(&cli->server.metrics_address, cli->server.metrics, fault))
         return false;
     if (!scanned || cli->config == NULL || cli->request != CLI_RUN)
         return scanned;

@@ -9,7 +9,4 @@ bool operands_parse(struct rule *rule, struct scan *scan, struct fault *fault);
 /* Whether relay or exec follows the first address, on a line without -l. */
 bool operands_name_a_mode(const struct scan *scan);
 
-/* The value of --metrics: an address to listen on, in one word. */
-bool operands_parse_metrics(struct address *address, const char *word, struct fault *fault);
-
 #endif
