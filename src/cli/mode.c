@@ -148,10 +148,10 @@ static void give_to_tunnel(enum mode mode, struct rule *rule)
 
 bool mode_has_tunnel(const struct rule *rule)
 {
-    bool found = transport_of(&rule->left.address)->is_reversed;
+    bool found = false;
 
-    for (size_t i = 0; i < rule->target_count; i++)
-        found |= transport_of(&rule->targets[i].address)->is_reversed;
+    for (size_t i = 0; i <= rule->target_count; i++)
+        found |= transport_of(&rule_endpoint(rule, i)->address)->is_reversed;
     return found;
 }
 

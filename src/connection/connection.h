@@ -29,6 +29,11 @@ struct connection_result {
     uint64_t bytes_out;
 };
 
+static inline bool connection_has_failed(const struct connection_result *result)
+{
+    return result->outcome == CONNECTION_UNOPENED || result->outcome == CONNECTION_BROKEN;
+}
+
 struct connection;
 struct connection_owner;
 

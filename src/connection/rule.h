@@ -70,6 +70,12 @@ usec rule_idle_timeout(const struct rule *rule, usec fallback);
 /* Under --wait: from the start of one try to the start of the next. */
 usec rule_wait_interval(const struct rule *rule, usec waited);
 
+/* The left endpoint and then the targets, by index, up to target_count. */
+static inline const struct endpoint *rule_endpoint(const struct rule *rule, size_t index)
+{
+    return index == 0 ? &rule->left : &rule->targets[index - 1];
+}
+
 /* Whether an open that fails says something of the far side, and may succeed later. */
 static inline bool endpoint_can_be_down(const struct endpoint *endpoint)
 {

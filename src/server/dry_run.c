@@ -102,7 +102,7 @@ static bool can_run(const struct rule *rule, struct fault *fault)
 static bool has_current_chains(const struct rule *rule, struct fault *fault)
 {
     for (size_t i = 0; i <= rule->target_count; i++) {
-        const struct tls_context *context = i > 0 ? rule->targets[i - 1].tls : rule->left.tls;
+        const struct tls_context *context = rule_endpoint(rule, i)->tls;
 
         if (context != NULL && !tls_own_chain_is_current(context, fault))
             return false;

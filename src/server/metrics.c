@@ -4,21 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "util/array.h"
-
-enum { LABEL_MAX = METRICS_LINE_MAX / 4 };
-
-/* All that has one value of the label `rule`. */
-struct row {
-    struct rule *rule; /* NULL if it is not in service */
-    struct totals totals;
-    uint64_t active;
-    char label[];
-};
+#include "server/metric_rows.h"
 
 struct metrics {
-    struct row **rows;
-    size_t count;
+    struct metric_rows rows;
     struct last_reload reload;
     /* The next line. */
     size_t family;
@@ -31,7 +20,7 @@ struct family;
 struct series {
     struct text *page;
     const struct family *family;
-    const struct row *row;
+    const struct metric_row *row;
 };
 
 /* Writes a row's series by their index, unless that one is to be left out. False past the last. */
@@ -45,29 +34,13 @@ struct family {
     enum counter counter; /* for write_counter */
 };
 
-/* Lines. */
-
-/* A label must be valid UTF-8, with its quotes and backslashes escaped. */
-static void add_label_value(struct text *text, const char *value)
-{
-    char buffer[LABEL_MAX / 2];
-    struct text printable = text_on(buffer, sizeof buffer);
-
-    text_add_printable(&printable, value, strlen(value));
-    for (size_t i = 0; i < printable.length; i++) {
-        if (buffer[i] == '"' || buffer[i] == '\\')
-            text_add_byte(text, '\\');
-        text_add_bytes(text, buffer + i, 1);
-    }
-}
-
 /* All in front of the value. The second label is optional. */
 static void add_name(struct series series, const char *suffix, const char *label, const char *value)
 {
     text_add(series.page, "aerelay_%s%s{rule=\"%s", series.family->name, suffix, series.row->label);
     if (label != NULL) {
         text_add(series.page, "\",%s=\"", label);
-        add_label_value(series.page, value);
+        metric_add_label_value(series.page, value);
     }
     text_add(series.page, "\"} ");
 }
@@ -132,9 +105,8 @@ static bool write_spare_links(struct series series, size_t index)
 
     if (rule == NULL || index > rule->target_count)
         return false;
-    const bool is_left = index == rule->target_count;
-    const struct endpoint *endpoint = is_left ? &rule->left : &rule->targets[index];
-    if (endpoint->transport->spare_links != NULL && (is_left || !is_repeated(rule, index))) {
+    const struct endpoint *endpoint = rule_endpoint(rule, index);
+    if (endpoint->transport->spare_links != NULL && (index == 0 || !is_repeated(rule, index - 1))) {
         add_name(series, "", "tunnel", transport_name(endpoint, false).text);
         text_add(series.page, "%zu\n", endpoint->transport->spare_links(endpoint));
     }
@@ -223,20 +195,15 @@ static void write_family_step(struct metrics *metrics, struct text *page)
 
     if (metrics->row == 0 && metrics->item == 0)
         add_heading(page, family->name, family->type, family->help);
-    if (metrics->row < metrics->count &&
-        family->write((struct series){page, family, metrics->rows[metrics->row]}, metrics->item++))
+    if (metrics->row < metrics->rows.count &&
+        family->write((struct series){page, family, metrics->rows.items[metrics->row]},
+                      metrics->item++))
         return;
     metrics->item = 0;
-    if (++metrics->row >= metrics->count) {
+    if (++metrics->row >= metrics->rows.count) {
         metrics->row = 0;
         metrics->family++;
     }
-}
-
-static void free_row(struct row *row)
-{
-    rule_release(row->rule);
-    free(row);
 }
 
 /* The rows go one at a time, since after a reload each may free a whole rule. */
@@ -246,10 +213,8 @@ bool metrics_next(struct metrics *metrics, struct text *page)
         write_family_step(metrics, page);
         return true;
     }
-    if (metrics->count > 0) {
-        free_row(metrics->rows[--metrics->count]);
+    if (metric_rows_drop_last(&metrics->rows))
         return true;
-    }
     add_process_gauge(page, "last_reload_success", "0 if the latest reload was refused.",
                       !metrics->reload.has_failed);
     add_process_gauge(page, "last_reload_timestamp_seconds",
@@ -258,107 +223,21 @@ bool metrics_next(struct metrics *metrics, struct text *page)
     return false;
 }
 
-/* Rows. */
-
-static bool add_row(struct metrics *metrics, const struct service_stats *stats, struct rule *rule)
-{
-    char buffer[LABEL_MAX];
-    struct text label = text_on(buffer, sizeof buffer);
-    struct row **rows = array_make_room(metrics->rows, metrics->count, sizeof(struct row *));
-
-    if (rows == NULL)
-        return false;
-    metrics->rows = rows;
-    add_label_value(&label, stats->name.text);
-    struct row *row = calloc(1, sizeof *row + label.length + 1);
-    if (row == NULL)
-        return false;
-    memcpy(row->label, buffer, label.length);
-    row->rule = rule != NULL ? rule_retain(rule) : NULL;
-    stats_collect(&row->totals, stats);
-    row->active = totals_active(&row->totals);
-    rows[metrics->count++] = row;
-    return true;
-}
-
-static bool add_rows(struct metrics *metrics, const struct list *services, bool are_in_service)
-{
-    LIST_EACH (node, services) {
-        struct service *service = service_of(node);
-
-        if (!add_row(metrics, &service->owner.stats, are_in_service ? service->rule : NULL))
-            return false;
-    }
-    return true;
-}
-
-/* By name, and of one name the rules in service first. */
-static int compare_rows(const void *first, const void *second)
-{
-    const struct row *a = *(struct row *const *)first;
-    const struct row *b = *(struct row *const *)second;
-    const int order = strcmp(a->label, b->label);
-
-    return order != 0 ? order : (a->rule == NULL) - (b->rule == NULL);
-}
-
-/* The counts of a removed rule will vanish with its last client, and must not make the counters of
- * a rule with its name go back. */
-static void merge(struct row *row, const struct row *namesake)
-{
-    row->active += namesake->active;
-    for (enum counter counter = 0; namesake->rule != NULL && counter < COUNTER_COUNT; counter++)
-        row->totals.counts[counter] += namesake->totals.counts[counter];
-}
-
-static void merge_namesakes(struct metrics *metrics)
-{
-    struct row **rows = metrics->rows;
-    size_t kept = 0;
-
-    if (metrics->count > 0)
-        qsort(rows, metrics->count, sizeof(struct row *), compare_rows);
-    for (size_t i = 0; i < metrics->count; i++) {
-        if (kept > 0 && strcmp(rows[kept - 1]->label, rows[i]->label) == 0) {
-            merge(rows[kept - 1], rows[i]);
-            free_row(rows[i]);
-        } else {
-            rows[kept++] = rows[i];
-        }
-    }
-    metrics->count = kept;
-}
-
-/* Clients of a shared address that asked for no rule's name. */
-static bool add_strays(struct metrics *metrics, struct counters strays)
-{
-    return counters_get(&strays, COUNTER_DENIED) + counters_get(&strays, COUNTER_FAILED) == 0 ||
-           add_row(
-               metrics,
-               &(struct service_stats){.counters = &strays, .worker_count = 1, .name = {"none"}},
-               NULL);
-}
-
 struct metrics *metrics_read(const struct service_table *table, struct last_reload reload)
 {
     struct metrics *metrics = calloc(1, sizeof *metrics);
 
-    if (metrics == NULL || !add_rows(metrics, &table->active, true) ||
-        !add_rows(metrics, &table->retired, false) || !add_strays(metrics, table->shared.strays)) {
+    if (metrics == NULL || !metric_rows_read(&metrics->rows, table)) {
         metrics_free(metrics);
         return NULL;
     }
     metrics->reload = reload;
-    merge_namesakes(metrics);
     return metrics;
 }
 
 void metrics_free(struct metrics *metrics)
 {
-    if (metrics == NULL)
-        return;
-    while (metrics->count > 0)
-        free_row(metrics->rows[--metrics->count]);
-    free(metrics->rows);
+    if (metrics != NULL)
+        metric_rows_destroy(&metrics->rows);
     free(metrics);
 }

@@ -120,7 +120,7 @@ static void on_end(const struct connection *connection, const struct connection_
     redial->cause = result->fault;
     if (redial->is_open && connection_log(connection)->options.verbose)
         service_log_end(connection, result);
-    else if (result->outcome == CONNECTION_UNOPENED || result->outcome == CONNECTION_BROKEN)
+    else if (connection_has_failed(result))
         counters_add(connection_counters(connection), COUNTER_FAILED, 1);
 }
 

@@ -30,11 +30,11 @@ static bool claim(struct registries *registries, const struct endpoint *endpoint
 
 bool registries_claim(struct registries *registries, const struct rule *rule, struct fault *fault)
 {
-    bool is_claimed = claim(registries, &rule->left, fault);
-
-    for (size_t i = 0; is_claimed && i < rule->target_count; i++)
-        is_claimed = claim(registries, &rule->targets[i], fault);
-    return is_claimed;
+    for (size_t i = 0; i <= rule->target_count; i++) {
+        if (!claim(registries, rule_endpoint(rule, i), fault))
+            return false;
+    }
+    return true;
 }
 
 static void settle(struct registries *registries, bool commits)

@@ -35,8 +35,7 @@ static bool needs_operator(const struct connection *connection,
 
 void service_log_end(const struct connection *connection, const struct connection_result *result)
 {
-    const bool has_failed =
-        result->outcome == CONNECTION_UNOPENED || result->outcome == CONNECTION_BROKEN;
+    const bool has_failed = connection_has_failed(result);
 
     counters_add(connection_counters(connection), COUNTER_FAILED, has_failed);
     if (connection_log(connection)->options.verbose)
