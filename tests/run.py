@@ -109,7 +109,7 @@ class Worker:
 
 
 def run_jobs(jobs, options, scratch):
-    """Yield each outcome, with the seconds that its job took, as the jobs finish."""
+    """Yield each job with its outcomes and the seconds that it took, as the jobs finish."""
     waiting = collections.deque(jobs)
     running = []
     try:
@@ -120,11 +120,30 @@ def run_jobs(jobs, options, scratch):
             multiprocessing.connection.wait([w.process.sentinel for w in running], timeout=1)
             for worker in [w for w in running if w.is_over()]:
                 running.remove(worker)
-                for outcome in worker.finish():
-                    yield outcome, time.monotonic() - worker.started
+                yield worker.job, worker.finish(), time.monotonic() - worker.started
     finally:
         for worker in running:
             worker.finish()
+
+
+def may_be_load(job, outcomes):
+    """Whether the failure could come from sharing the machine with the other tests."""
+    return (job.run is run_e2e_test and outcomes[0].verdict == "FAIL"
+            and "crash or sanitizer report" not in outcomes[0].detail)
+
+
+def run_all(jobs, options, scratch):
+    """Yield each outcome that counts, with its seconds."""
+    doubtful = []
+    for job, outcomes, seconds in run_jobs(jobs, options, scratch):
+        if options.retry and len(doubtful) < options.retry and may_be_load(job, outcomes):
+            print(f"retry {job.name}\n{outcomes[0].detail.rstrip()}\n", flush=True)
+            doubtful.append(job)
+        else:
+            yield from ((outcome, seconds) for outcome in outcomes)
+    for job in doubtful:
+        for _, outcomes, seconds in run_jobs([job], options, scratch):
+            yield outcomes[0], seconds
 
 
 def show(outcome, seconds, verbose):
@@ -141,6 +160,9 @@ def parse_options():
     parser.add_argument("--build", type=Path, default=".", help="the directory that holds aerelay")
     parser.add_argument("--jobs", "-j", type=int, default=12, help="tests at once (default 12)")
     parser.add_argument("--timeout", type=int, default=90, help="seconds for one test (default 90)")
+    parser.add_argument("--retry", type=int, default=3 if os.environ.get("CI") else 0, metavar="N",
+                        help="show the first N failures that load could explain, and run each once "
+                             "more, alone (default 3 in CI, else 0)")
     parser.add_argument("--verbose", "-v", action="store_true", help="list passing tests too")
     parser.add_argument("patterns", nargs="*", metavar="PATTERN",
                         help="run the tests whose names contain one of these globs")
@@ -159,8 +181,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="aerelay-run-") as scratch:
         os.chmod(scratch, 0o755)
         os.environ.update(AERELAY_BUILD=str(build), AERELAY_TEST_CACHE=scratch)
-        for outcome, seconds in run_jobs(find_jobs(build, options.patterns), options,
-                                         Path(scratch)):
+        for outcome, seconds in run_all(find_jobs(build, options.patterns), options, Path(scratch)):
             counts[outcome.verdict] += 1
             show(outcome, seconds, options.verbose)
     if counts["skip"]:

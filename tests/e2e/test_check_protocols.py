@@ -72,6 +72,12 @@ class EveryProtocol(ScriptCase):
         self.assert_unready("smtp://HOST", b"220 other\r\n", options=options, reason="expected")
         self.assert_unready("smtp://HOST", b"421 mail.test\r\n", options=options, reason="421")
 
+    def test_an_sql_scheme_may_name_a_driver(self):
+        silent = self.serve().target
+        for scheme in "postgresql+psycopg", "mysql+pymysql":
+            self.assert_fails(self.start("-z", "-w", "0.2", f"{scheme}://{silent}/db"), 1,
+                              "timed out")
+
     def test_send_and_other_schemes_are_plain_checks(self):
         self.assertEqual(self.assert_ready("redis://HOST", options=["--send", "hi"]), [b"hi"])
         for scheme in "tcp", "ws", "nats":

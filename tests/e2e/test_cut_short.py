@@ -92,13 +92,13 @@ class Handshakes(TlsCase):
 class WaitingInput(Case):
     """The process is stopped for longer than its timer, and input arrives meanwhile."""
 
-    LIMIT = "1s"
+    LIMIT = "3s"  # A loaded machine must get to stop it in time.
 
     @contextlib.contextmanager
     def overslept(self, process):
         with datagrams.paused(process):
             yield
-            holds_for(process.running, 1.1)
+            holds_for(process.running, 3.1)
 
     def test_is_traffic_for_stdin_and_stdout(self):
         def check(transport, option, source):

@@ -321,7 +321,7 @@ class ConfigFiles(TunnelCase):
         self.assertEqual(first_line(self.first), "a")
         for end in agent, hub:
             end.reload([])
-            end.process.wait_for(lambda: procfs.socket_count(end.process) == 1, "one socket")
+            end.process.wait_for(lambda: procfs.tcp_socket_count(end.process) == 0, "no TCP socket")
         hub.reload(self.hub_rules(b=self.key))
         agent.reload(self.agent_rules(b=self.key))
         self.assertEqual(first_line(self.first + 1), "b")

@@ -31,10 +31,20 @@ static const struct scheme schemes[] = {
     {"wss", 443, true, NULL},
 };
 
+/* SQLAlchemy's URLs name a driver too, as in postgresql+psycopg. Elsewhere a + changes the
+ * protocol. */
+static bool is_named(const struct scheme *scheme, const char *name)
+{
+    const bool is_sql = scheme->protocol == &check_postgres || scheme->protocol == &check_mysql;
+    const size_t length = strcspn(name, is_sql ? "+" : "");
+
+    return strlen(scheme->name) == length && strncasecmp(name, scheme->name, length) == 0;
+}
+
 const struct scheme *scheme_find(const char *name)
 {
     for (size_t i = 0; i < COUNT(schemes); i++) {
-        if (strcasecmp(name, schemes[i].name) == 0)
+        if (is_named(&schemes[i], name))
             return &schemes[i];
     }
     return NULL;

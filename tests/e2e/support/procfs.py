@@ -84,3 +84,8 @@ def has_ended(pid):
         return state(types.SimpleNamespace(pid=pid)) == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
+
+
+def tcp_socket_count(process):
+    sockets = {f"socket:[{row[9]}]" for row in _tcp_rows(process)}
+    return len(sockets.intersection(descriptors(process).values()))
