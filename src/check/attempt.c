@@ -41,8 +41,20 @@ void attempt_cancel(struct attempt *attempt)
     attempt->exchange = NULL;
 }
 
+static void name_target(struct attempt *attempt)
+{
+    fault_add_context(&attempt->fault, "check of %s failed",
+                      address_name(&attempt->endpoint.address).text);
+}
+
 static void conclude(struct attempt *attempt, bool is_open)
 {
+    if (attempt->distrust.status != STATUS_OK) {
+        is_open = false;
+        attempt->figures = figures_none();
+        attempt->fault = attempt->distrust;
+        name_target(attempt);
+    }
     const int error = attempt->fault.error;
 
     attempt->passed = is_open;
@@ -65,8 +77,7 @@ static bool expects_text(const struct attempt *attempt)
 /* For what goes wrong after the connect. */
 static void fail(struct attempt *attempt)
 {
-    fault_add_context(&attempt->fault, "check of %s failed",
-                      address_name(&attempt->endpoint.address).text);
+    name_target(attempt);
     conclude(attempt, false);
 }
 
@@ -326,6 +337,17 @@ static void on_opened(struct opener *opener)
     }
 }
 
+/* A server that minds being left gets its last words even if it is not trusted, provided that they
+ * say nothing about us. */
+static bool may_defer_verdict(const struct attempt *attempt)
+{
+    const struct rule_options *options = &attempt->rule->options;
+    const struct check_protocol *protocol = exchange_protocol(&attempt->endpoint.address, options);
+
+    return protocol != NULL && protocol->must_finish && !protocol->sends_login &&
+           options->tls.client_cert == NULL;
+}
+
 void attempt_start(struct attempt *attempt, struct worker *worker, const struct rule *rule,
                    const struct endpoint *target, uint16_t port,
                    void (*done)(struct attempt *attempt))
@@ -333,6 +355,7 @@ void attempt_start(struct attempt *attempt, struct worker *worker, const struct 
     *attempt =
         (struct attempt){.rule = rule, .endpoint = *target, .started = clock_now(), .done = done};
     attempt->endpoint.address.port = attempt->endpoint.address.last_port = port;
+    attempt->endpoint.distrust = may_defer_verdict(attempt) ? &attempt->distrust : NULL;
     timer_init(&attempt->timer, &worker->loop.timers, on_time);
     timer_init(&attempt->pause, &worker->loop.timers, on_pause_over);
     opener_init(&attempt->opener, &worker->resolver, NULL);

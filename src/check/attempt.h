@@ -18,6 +18,7 @@ struct attempt {
     struct timer pause; /* that a layer asked for */
     struct matcher matcher;
     struct exchange *exchange; /* NULL in a plain check */
+    struct fault distrust;     /* of the certificate; it overrules whatever comes after it */
     struct bytes unsent;
     usec started;
     usec opened;

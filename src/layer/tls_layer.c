@@ -10,7 +10,10 @@ static bool begin(struct handshake *handshake)
 {
     if (handshake->tls_started == UNSET)
         handshake->tls_started = clock_now();
-    return tls_wrap(&handshake->stream, handshake->endpoint->tls, &handshake->loop->pool);
+    if (!tls_wrap(&handshake->stream, handshake->endpoint->tls, &handshake->loop->pool))
+        return false;
+    tls_defer_verdict(handshake->stream, handshake->endpoint->distrust);
+    return true;
 }
 
 static enum io_state step(struct handshake *handshake)

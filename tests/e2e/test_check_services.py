@@ -83,6 +83,7 @@ class MariaDb(ServiceCase):
                 if has_tls():
                     self.assert_check_fails([*source, "--min-validity", "31d", *trust(), url],
                                             "expires")
+                    self.assert_check_fails([*source, "--starttls", url], "unknown issuer")
         services.mariadb_sql(self, "ALTER USER aerelay IDENTIFIED BY ''")
         self.assert_passes(*source, f"mariadb://{server.target}")
         self.assert_upgrades(url)

@@ -45,6 +45,13 @@ class StartTls(TlsCase, ScriptCase):
                                               DENIED, options=self.options)
         self.assertEqual((request[0], login[0], login[1][:32]), (1, 2, request[1]))
 
+    def test_an_untrusted_mysql_is_seen_to_the_end_and_fails(self):
+        for options, reason in ([], "unknown issuer"), (["--pin", "sha256:" + "0" * 64], "the pin"):
+            server = self.assert_unready("mysql://app:secret@HOST", *upgrade("mysql"),
+                                         read_mysql_packet, DENIED, reason=reason,
+                                         options=["--starttls", *options])
+            self.assertEqual(server.result()[1][1][32:41], b"aerelay\0\0")
+
     def test_the_service_is_asked_after_the_handshake(self):
         for scheme in UPGRADES:
             self.assert_unready(f"{scheme}://HOST", *upgrade(scheme), close, options=self.options,

@@ -69,6 +69,10 @@ bool tls_own_certificate(const struct tls_context *context, size_t index,
     return false;
 }
 
+void tls_defer_verdict(struct stream *stream, struct fault *distrust)
+{
+}
+
 bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *pool)
 {
     return false;

@@ -11,13 +11,14 @@ static int verify_pin(X509_STORE_CTX *store, void *data)
 {
     const struct tls_stream *tls = tls_being_verified(store);
     const struct tls_pin shown = tls_pin_of(X509_STORE_CTX_get0_cert(store));
+    struct fault reason;
 
     if (shown.is_set && memcmp(shown.sha256, tls->context->pin.sha256, TLS_PIN_SIZE) == 0)
         return 1;
     X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
-    return tls->verdict != NULL &&
-           FAIL(tls->verdict, STATUS_TLS, "the certificate doesn't match the pin: its own is %s",
-                tls_pin_name(&shown).text);
+    fault_record(&reason, STATUS_TLS, 0, "the certificate doesn't match the pin: its own is %s",
+                 tls_pin_name(&shown).text);
+    return tls_reject(tls, &reason);
 }
 
 static int skip_verification(X509_STORE_CTX *store, void *data)

@@ -129,11 +129,22 @@ struct tls_stream *tls_being_verified(X509_STORE_CTX *store)
         X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx()));
 }
 
+bool tls_reject(const struct tls_stream *tls, const struct fault *reason)
+{
+    struct fault *verdict = tls->distrust != NULL ? tls->distrust : tls->verdict;
+
+    if (verdict != NULL && verdict->status == STATUS_OK)
+        *verdict = *reason;
+    return tls->distrust != NULL;
+}
+
 int tls_note_verdict(int passed, X509_STORE_CTX *store)
 {
     const struct tls_stream *tls = tls_being_verified(store);
+    struct fault reason;
 
-    if (!passed && tls->verdict != NULL)
-        tls_explain_verification(tls->verdict, store, tls->context);
-    return passed;
+    if (passed)
+        return 1;
+    tls_explain_verification(&reason, store, tls->context);
+    return tls_reject(tls, &reason);
 }

@@ -51,6 +51,7 @@ struct tls_stream {
     struct tls_bio bio;
     struct tls_keyring *keyring; /* for the handshake, in place of the context's key; or NULL */
     struct fault *verdict;       /* during a handshake step: where verification gives its reason */
+    struct fault *distrust;      /* where a deferred verdict goes; or NULL */
     struct io_result ending;     /* of the input, once it is known; IO_DONE until then */
     unsigned long ssl_error;
     size_t close_notify_size; /* bytes of close_notify in the send queue */
@@ -75,6 +76,8 @@ unsigned tls_context_file_changes(const struct tls_context *context);
 struct tls_stream *tls_being_verified(X509_STORE_CTX *store);
 /* OpenSSL's verify callback: it gives the stream the reason for a refusal. */
 int tls_note_verdict(int passed, X509_STORE_CTX *store);
+/* Takes the reason to reject a certificate. Returns whether the handshake goes on all the same. */
+bool tls_reject(const struct tls_stream *tls, const struct fault *reason);
 
 /* file.c */
 /* Opens a file for reading, close-on-exec. NULL leaves the cause in OpenSSL's error queue. */

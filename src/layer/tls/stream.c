@@ -263,6 +263,11 @@ bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *
     return true;
 }
 
+void tls_defer_verdict(struct stream *stream, struct fault *distrust)
+{
+    tls_of(stream)->distrust = distrust;
+}
+
 static void explain_handshake(struct tls_stream *tls, struct io_result result, struct fault *fault)
 {
     if (fault->status != STATUS_OK)

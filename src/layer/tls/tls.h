@@ -108,6 +108,11 @@ bool tls_wrap(struct stream **stream, struct tls_context *context, struct pool *
 
 /* The rest takes a stream whose outermost layer is TLS. */
 
+/* Before a client's handshake, which then goes on although the server's certificate is rejected.
+ * The first reason goes to *distrust, which must be clear. The caller must send no secret, and fail
+ * in the end if there is a reason. NULL changes nothing. */
+void tls_defer_verdict(struct stream *stream, struct fault *distrust);
+
 /* Repeat while it wants to read or write. IO_ERROR fills the fault. */
 enum io_state tls_handshake(struct stream *stream, struct fault *fault);
 
