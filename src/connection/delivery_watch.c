@@ -13,13 +13,23 @@ static enum delivery judge(const struct connection *connection, const struct pum
                : DELIVERY_DONE;
 }
 
+/* Its first probe counts from the last traffic, so it comes no later for this. */
+static void start_keepalive(const struct connection *connection, struct stream *stream)
+{
+    if (stream->lacks_keepalive)
+        sockets_keep_alive(stream->fd, &connection->rule->options.net);
+    stream->lacks_keepalive = false;
+}
+
 /* May free the connection. */
 static void inspect(struct connection *connection, usec last_inspected)
 {
     struct bridge *bridge = &connection->bridge;
 
-    if (connection->state != CONNECTION_BRIDGED || connection->rule->options.net.keepalive == 0 ||
-        (bridge->last_traffic < last_inspected && !connection->awaits_delivery))
+    if (connection->state != CONNECTION_BRIDGED || connection->rule->options.net.keepalive == 0)
+        return;
+    start_keepalive(connection, stream_base(bridge->in.sink));
+    if (bridge->last_traffic < last_inspected && !connection->awaits_delivery)
         return;
     const enum delivery in = judge(connection, &bridge->in);
     const enum delivery out = judge(connection, &bridge->out);
@@ -65,7 +75,7 @@ void delivery_watch_init(struct delivery_watch *watch, struct timers *timers)
 
 usec delivery_watch_interval(usec keepalive)
 {
-    return usec_max(keepalive / ROUNDS_PER_KEEPALIVE, SECOND / 2);
+    return usec_clamp(keepalive / ROUNDS_PER_KEEPALIVE, SECOND / 2, 5 * SECOND);
 }
 
 void delivery_watch_start(struct delivery_watch *watch, usec keepalive)

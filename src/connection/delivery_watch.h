@@ -1,6 +1,6 @@
 /* Ends the connections of a peer that has vanished with bytes unacknowledged, which the kernel
  * would hold for a quarter of an hour. One timer goes through all of a worker's connections, so
- * that an idle one needs none. */
+ * that an idle one needs none. It also turns keepalive on for those that last. */
 #ifndef CONNECTION_DELIVERY_WATCH_H
 #define CONNECTION_DELIVERY_WATCH_H
 

@@ -73,6 +73,7 @@ static void on_left(struct opener *opener)
     settle_identity(opening);
     announce_opened(opener, connection_subject(connection));
     connection->state = CONNECTION_OPENING_RIGHT;
+    opener->defers_keepalive = true;
     failover_start(&opening->failover, opening->left, on_right);
 }
 

@@ -104,8 +104,9 @@ struct stream {
     bool is_ending : 1; /* a shutdown follows what is being written, and may share its packet */
     bool reader_left : 1;
     /* Of the innermost layer. */
-    bool has_given : 1;   /* a read has ever found bytes */
-    bool had_traffic : 1; /* bytes have passed since the bridge last cleared this */
+    bool lacks_keepalive : 1; /* most connections are over before it would matter */
+    bool has_given : 1;       /* a read has ever found bytes */
+    bool had_traffic : 1;     /* bytes have passed since the bridge last cleared this */
 };
 
 /* Allocates `size` zeroed bytes that start with a stream. NULL when memory is short. */

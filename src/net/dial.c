@@ -77,7 +77,9 @@ static void conclude_attempt(struct dial *dial, size_t index, int error)
         return;
     }
     if (is_tcp(&dial->request)) {
-        sockets_tune_tcp(*fd, dial->request.options);
+        sockets_send_at_once(*fd);
+        if (!dial->request.defers_keepalive)
+            sockets_keep_alive(*fd, dial->request.options);
         fd_set_resetting(*fd, !dial->request.is_check);
     }
     if (!is_unix(&dial->request))

@@ -12,9 +12,10 @@ struct dial_request {
     const struct net_options *options;
     const struct ip_list *sources; /* what options->source resolved to */
     bool shuns_loopback;
-    bool takes_any_port; /* whatever options->source_port says */
-    bool is_check;       /* it will carry next to nothing, and needs no tuning for speed */
-    bool is_passed_on;   /* to another program, which expects a plain connected socket */
+    bool takes_any_port;   /* whatever options->source_port says */
+    bool is_check;         /* it will carry next to nothing, and needs no tuning for speed */
+    bool defers_keepalive; /* the owner turns it on, should the connection last */
+    bool is_passed_on;     /* to another program, which expects a plain connected socket */
 };
 
 struct dial {

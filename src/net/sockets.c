@@ -112,9 +112,19 @@ static int probe_interval(int keepalive)
 
 void sockets_tune_tcp(int fd, const struct net_options *options)
 {
+    sockets_send_at_once(fd);
+    sockets_keep_alive(fd, options);
+}
+
+void sockets_send_at_once(int fd)
+{
+    fd_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+void sockets_keep_alive(int fd, const struct net_options *options)
+{
     const int seconds = keepalive_seconds(options);
 
-    fd_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     fd_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, seconds > 0);
     if (seconds > 0) {
         fd_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
@@ -140,7 +150,7 @@ size_t sockets_unacknowledged(int fd, bool is_shut)
 
 void sockets_start_probing(int fd)
 {
-    sockets_tune_tcp(fd, &(struct net_options){.keepalive = SECOND});
+    sockets_keep_alive(fd, &(struct net_options){.keepalive = SECOND});
 }
 
 #ifdef __linux__

@@ -40,6 +40,10 @@ bool sockets_may_debug(void);
 /* No delay for small writes, and keepalive. A listener hands both down to its clients. */
 void sockets_tune_tcp(int fd, const struct net_options *options);
 
+/* Its two halves. */
+void sockets_send_at_once(int fd);
+void sockets_keep_alive(int fd, const struct net_options *options);
+
 /* Whether a reset leaves the count below as it was. The BSDs empty the queue. */
 #ifdef __linux__
 #define SOCKETS_KEEP_QUEUE true

@@ -143,6 +143,7 @@ void opener_init(struct opener *opener, struct resolver *resolver, struct counte
     list_init(&opener->dial.lookup.node);
     opener->resolver = resolver;
     opener->counters = counters;
+    opener->defers_keepalive = false;
     opener->state = OPENER_IDLE;
     task_init(&opener->turn, advance);
     timer_init(&opener->deadline, &resolver->loop->timers, on_deadline);

@@ -20,6 +20,7 @@ struct opener {
     struct handshake handshake;
     struct stream *sink; /* part of the result, where writes don't go to that stream; or NULL */
     bool is_open;
+    bool defers_keepalive; /* set by the owner; see lacks_keepalive in a stream */
     struct resolver *resolver;
     struct counters *counters;
     struct dial dial;

@@ -70,6 +70,7 @@ static void on_dialled(struct dial *dial)
 
     if (stream != NULL) {
         stream->error = dial->early_error;
+        stream->lacks_keepalive = opener->defers_keepalive && stream_can(stream, STREAM_TCP_LINK);
         opener_connected(opener, stream, NULL);
         return;
     }
@@ -91,6 +92,7 @@ static void dial_open(struct opener *opener)
                                      .shuns_loopback = endpoint->shuns_loopback && proxy == NULL,
                                      .takes_any_port = endpoint->takes_any_port,
                                      .is_check = endpoint->is_checked,
+                                     .defers_keepalive = opener->defers_keepalive,
                                      .is_passed_on = endpoint->options->passes_socket},
                on_dialled);
 }

@@ -33,12 +33,25 @@ def _new_socket(address, kind):
         raise
 
 
+class _ResetEarly(socket.socket):
+    """A socket whose reset came before connect had returned, and was reported there."""
+
+    def recv(self, *args):
+        if data := super().recv(*args):
+            return data
+        raise ConnectionResetError
+
+
 def connect(address, kind=socket.SOCK_STREAM, source=None):
     """A connected socket. `source` is a local host to connect from."""
     with _new_socket(address, kind) as (sock, endpoint):
         if source:
             sock.bind((source, 0))
-        sock.connect(endpoint)
+        try:
+            sock.connect(endpoint)
+        except ConnectionResetError:
+            sock = _ResetEarly(fileno=sock.detach())
+            sock.settimeout(PATIENCE)
     return sock
 
 
@@ -56,8 +69,6 @@ def accepts(address):
         connect(address).close()
     except (ConnectionRefusedError, FileNotFoundError):
         return False
-    except ConnectionResetError:
-        pass
     return True
 
 
