@@ -128,7 +128,8 @@ class ShortMemory(TlsCase):
         hello = client_hello()
         crowd = [self.connect(server.port) for _ in range(300)]
         for sock in crowd:
-            sock.sendall(hello)
+            with contextlib.suppress(ConnectionError):
+                sock.sendall(hello)
         server.wait_err("Cannot allocate memory")
         self.assert_echoes(healthy, payload(20000))
         for sock in crowd:
