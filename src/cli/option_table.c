@@ -94,7 +94,7 @@ const struct option_spec option_specs[] = {
     {"proxy-user", 'P', WORD("USER", rule.proxy.user), IN_ALL, "log in, with $AERELAY_PROXY_PASSWORD"},
 
     HEADING("Serving"),
-    {"sni", 0, "NAME", VALUE_NAME, AT(rule.sni), 0, 0, IN_SERVING | NEEDS_STREAMS, "serve TLS clients that ask for NAME; repeatable"},
+    {"sni", 0, "NAME", VALUE_NAME, AT(rule.sni), 0, 0, IN_SERVING | NEEDS_STREAM_LISTENER, "serve TLS clients that ask for NAME; repeatable"},
     {"max-conns", 0, NUMBER(rule.max_conns), IN_SERVING | NEEDS_CLIENTS, "clients at once; the rest wait"},
     {"allow", 0, "CIDR", VALUE_NETWORK, AT(rule.access.allow), 0, 0, IN_LISTEN | IN_SERVING | NEEDS_IP_LISTENER, "serve only these clients; repeatable"},
     {"deny", 0, "CIDR", VALUE_NETWORK, AT(rule.access.deny), 0, 0, IN_LISTEN | IN_SERVING | NEEDS_IP_LISTENER, "never serve these; repeatable"},

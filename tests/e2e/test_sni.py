@@ -63,6 +63,12 @@ class Names(Routing, Case):
                       self.route("git", "--sni git.example.test --sni GIT.other.test.")]
         self.server = Configured(self, self.rules, "--json")
 
+    def test_a_rule_with_a_name_may_lead_to_datagrams(self):
+        target = datagrams.Server(self, datagrams.echo).target
+        self.server.reload([rule(self.port, "--sni udp.test --lines relay", target)])
+        sent = hello("udp.test") + b"\n"
+        self.assert_same(net.read_exactly(self.ask(sent), len(sent)), sent)
+
     def test_which_rule_gets_a_name(self):
         for name, label in [("git.example.test", "git"), ("Git.EXAMPLE.test.", "git"),
                             ("git.other.test", "git"), ("www.example.test", "wild"),
