@@ -190,8 +190,6 @@ static bool validate_retries(const struct rule *rule, enum mode mode, unsigned t
                           mode == MODE_CHECK ? " or --repeat" : "");
     if (options->wait != UNSET && mode != MODE_CHECK && (traits & NEEDS_STREAM_TARGET) == 0)
         return FAIL_USAGE(fault, "--wait needs stream sockets here: datagrams have no connect");
-    if (options->wait != UNSET && mode_serves(mode) && (traits & NEEDS_STREAM_LISTENER) == 0)
-        return FAIL_USAGE(fault, "--wait needs stream sockets here: datagrams can't be held back");
     return options->repeat == UNSET || rule->command == NULL ||
            FAIL_USAGE(fault, "--repeat takes no command: use --wait");
 }

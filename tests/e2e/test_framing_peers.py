@@ -95,10 +95,13 @@ class Udptunnel(Case):
             self.send_from_afar(data)
             self.assert_same(self.far.recv(datagrams.ROOM), data)
 
-    def test_a_relay_reaches_its_server(self):
-        self.udptunnel("-s", 7002)
-        relay = self.start("-l", UDP, "--wait", "20s", "relay", f"{net.LOOPBACK}:7002")
+    def test_a_relay_waits_for_its_server_and_reaches_it(self):
+        relay = self.start("-l", UDP, "--json", "--wait", "20s", "relay", f"{net.LOOPBACK}:7002")
         client = datagrams.client(self, relay.port)
+        client.send(b"early")
+        wait_totals(relay, active=1)
+        self.udptunnel("-s", 7002)
+        self.assertEqual(self.far.recv(datagrams.ROOM), b"early")
         for data in SAMPLES:
             client.send(data)
             self.assert_same(self.far.recv(datagrams.ROOM), data)

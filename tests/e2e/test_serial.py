@@ -83,11 +83,6 @@ class Server(SerialCase):
         self.device.wait_raw(process)
         self.assert_passes(client, self.device.port)
 
-    def test_wait_is_refused_for_clients_with_datagrams(self):
-        process = self.start("--wait", 1, "-l", f"udp://{net.LOOPBACK}:0", "relay",
-                             self.device.address)
-        self.assert_fails(process, 2, "--wait", "datagrams")
-
     def test_lines_are_datagrams(self):
         process = self.start("--lines", "-l", f"udp://{net.LOOPBACK}:0", "relay",
                              self.device.address)
