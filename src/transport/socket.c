@@ -33,11 +33,6 @@ static bool parse_descriptor(struct address *address, const char *rest, struct f
     return true;
 }
 
-static const struct address *proxy_of(const struct endpoint *endpoint)
-{
-    return proxy_layer.applies(endpoint) ? &endpoint->options->proxy.address : NULL;
-}
-
 static struct datagram_stream_options datagram_options(const struct rule_options *options,
                                                        struct counters *counters)
 {
@@ -83,13 +78,14 @@ static void on_dialled(struct dial *dial)
 static void dial_open(struct opener *opener)
 {
     const struct endpoint *endpoint = opener->handshake.endpoint;
-    const struct address *proxy = proxy_of(endpoint);
+    const bool has_proxy = proxy_layer.applies(endpoint);
 
     dial_start(&opener->dial, opener->resolver,
-               (struct dial_request){.address = proxy != NULL ? proxy : &endpoint->address,
+               (struct dial_request){.address = has_proxy ? &endpoint->options->proxy.address
+                                                          : &endpoint->address,
                                      .options = &endpoint->options->net,
                                      .sources = endpoint->own_hosts,
-                                     .shuns_loopback = endpoint->shuns_loopback && proxy == NULL,
+                                     .shuns_loopback = endpoint->shuns_loopback && !has_proxy,
                                      .takes_any_port = endpoint->takes_any_port,
                                      .is_check = endpoint->is_checked,
                                      .defers_keepalive = opener->defers_keepalive,
@@ -110,14 +106,14 @@ static const char *dial_activity(const struct opener *opener)
 static void dial_blame(struct opener *opener)
 {
     const struct endpoint *endpoint = opener->handshake.endpoint;
-    const struct address *proxy = proxy_of(endpoint);
+    const bool has_proxy = proxy_layer.applies(endpoint);
     struct fault *fault = &opener->handshake.fault;
 
-    if (proxy != NULL && opener->state == OPENER_CONNECTING) {
-        fault_add_context(fault, "proxy %s", address_name(proxy).text);
+    if (has_proxy && opener->state == OPENER_CONNECTING) {
+        fault_add_context(fault, "proxy %s", address_name(&endpoint->options->proxy.address).text);
         fault->error = 0; /* it says nothing about the target */
     }
-    nc_blame(fault, &endpoint->address, proxy != NULL ? NULL : &opener->dial.peer);
+    nc_blame(fault, &endpoint->address, has_proxy ? NULL : &opener->dial.peer);
 }
 
 static bool accept_connection(struct accept_request request, int fd, struct accepted *client)
