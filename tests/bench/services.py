@@ -6,12 +6,12 @@ import ssl
 import subprocess
 from pathlib import Path
 
-from contenders import postgres_program
+from contenders import Address, postgres_program
 from network import LOOPBACK, await_listener
 from processes import Failure, Process
 
 PORT = 7100
-ADDRESS = f"{LOOPBACK}:{PORT}"
+ADDRESS = Address(LOOPBACK, PORT)
 
 # PostgreSQL won't run as root, which the benchmark is or pretends to be. Its shared memory
 # must end with it, although it is killed.
