@@ -168,12 +168,13 @@ static struct pump_failure end_source(struct pump *pump, struct loop *loop)
     return finish(pump);
 }
 
-/* A stream's first message is often its last, and then one packet can carry it and the end. */
+/* A first reply is often the last, and then one packet can carry it and the end. A first request
+ * seldom is, so it is spared the question. */
 static bool is_only_message(const struct pump *pump)
 {
-    return pump->bytes == 0 && !pump->is_bulk && pump->eof != PUMP_EOF_KEEP &&
-           pump->source->pushed_back == NULL && pump->source->ops->is_at_end != NULL &&
-           pump->source->ops->is_at_end(pump->source);
+    return pump->bytes == 0 && stream_base(pump->sink)->has_given && !pump->is_bulk &&
+           pump->eof != PUMP_EOF_KEEP && pump->source->pushed_back == NULL &&
+           pump->source->ops->is_at_end != NULL && pump->source->ops->is_at_end(pump->source);
 }
 
 static struct pump_failure run_reading(struct pump *pump, struct loop *loop)
