@@ -310,7 +310,6 @@ void bridge_start(struct bridge *bridge, struct stream *peer, struct stream *sin
     /* A client has usually spoken by now. */
     pump_init(&bridge->in, peer, sink != NULL ? sink : peer, bridge->policy->in_eof, true);
     pump_init(&bridge->out, source != NULL ? source : peer, peer, bridge->policy->out_eof, false);
-    bridge->out.outlasts_process = bridge->policy->lets_peer_leave;
     if (source == NULL)
         pump_drop(&bridge->out, loop_of(bridge));
     bridge->last_traffic = clock_now();

@@ -160,11 +160,10 @@ static struct pump_failure run_closing(struct pump *pump, struct loop *loop)
 static struct pump_failure end_source(struct pump *pump, struct loop *loop)
 {
     pump->source_ended = true;
-    if (pump->outlasts_process)
-        stream_set_complete(pump->sink);
     if (pump->eof == PUMP_EOF_PASS ||
         (pump->eof == PUMP_EOF_PASS_AFTER_DATA && stream_base(pump->source)->has_given))
         return run_closing(pump, loop);
+    stream_set_complete(pump->sink);
     return finish(pump);
 }
 

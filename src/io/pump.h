@@ -39,10 +39,8 @@ struct pump {
     bool has_discarded : 1;
     bool source_ended : 1;
     bool assumes_end : 1; /* set by the owner: the next read counts as an EOF */
-    /* Set by the owner: await the source's end even if nobody reads; and once that has come, let
-     * the kernel deliver the rest even if the process is killed. */
-    bool outlasts_reader : 1;
-    bool outlasts_process : 1;
+    bool
+        outlasts_reader : 1; /* set by the owner: it awaits the source's end even if nobody reads */
 };
 
 struct pump_failure {

@@ -263,7 +263,6 @@ struct io_result stream_after_read(struct stream *stream, ssize_t result)
         return io_moved((size_t)result);
     }
     /* Once a write has consumed a socket's error, reads give what is left and then a clean EOF. */
-    stream->has_ended |= result == 0;
     if (result == 0)
         return stream->error != 0 ? io_error(stream->error) : io_state(IO_EOF);
     return fd_would_block(errno) ? io_state(IO_WANT_READ) : stream_fail(stream, errno);

@@ -105,8 +105,6 @@ struct stream {
     bool reader_left : 1;
     /* Of the innermost layer. */
     bool lacks_keepalive : 1; /* most connections are over before it would matter */
-    bool has_ended : 1;       /* a read has found EOF */
-    bool is_acknowledged : 1; /* all that was written, and the shutdown too */
     bool has_given : 1;       /* a read has ever found bytes */
     bool had_traffic : 1;     /* bytes have passed since the bridge last cleared this */
 };
@@ -138,7 +136,7 @@ struct io_result stream_flush(struct stream *stream);
 /* Half-closes a flushed stream, which tells the far end that it has got everything. */
 struct io_result stream_shutdown(struct stream *stream);
 
-/* Says that everything has been written, without a half-close. Until this or a clean
+/* Says that everything has been written, without a half-close. Until this, a shutdown or a clean
  * close, the death of the process resets the far end. */
 void stream_set_complete(struct stream *stream);
 

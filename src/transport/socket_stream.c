@@ -13,11 +13,8 @@ static size_t socket_unsent(struct stream *stream)
 {
     if (!stream_can(stream, STREAM_TCP_LINK))
         return 0;
-    const size_t size = sockets_unacknowledged(stream->fd, false);
-    if (!SOCKETS_KEEP_QUEUE)
-        return size == 0 && stream_failure(stream) != 0 ? 1 : size;
-    stream->is_acknowledged = stream->is_shut && size == 0;
-    return size - size_min(size, stream->is_shut);
+    const size_t size = sockets_unacknowledged(stream->fd, stream->is_shut);
+    return size == 0 && !SOCKETS_KEEP_QUEUE && stream_failure(stream) != 0 ? 1 : size;
 }
 
 static struct io_result socket_read(struct stream *stream, char *data, size_t size)
@@ -31,15 +28,15 @@ static struct io_result socket_write(struct stream *stream, const char *data, si
                               send(stream->fd, data, size, stream->is_ending ? MSG_MORE : 0));
 }
 
-/* A connection that is over in both directions has no peer left to reset. */
 static void socket_set_complete(struct stream *stream)
 {
-    if (stream_can(stream, STREAM_TCP_LINK) && !(stream->has_ended && stream->is_acknowledged))
+    if (stream_can(stream, STREAM_TCP_LINK) && !stream->is_shut)
         fd_set_resetting(stream->fd, false);
 }
 
 static struct io_result socket_shutdown(struct stream *stream)
 {
+    socket_set_complete(stream);
     stream->is_shut = shutdown(stream->fd, SHUT_WR) == 0;
     /* A peer that got every byte and then went away has missed nothing. */
     if (stream->is_shut || socket_unsent(stream) == 0)
