@@ -72,7 +72,7 @@ class Configured:
         self.process.wait_err("Listening on")
 
     def _write(self, rules):
-        draft = self._case.file("rules.new", "".join(f"{line}\n" for line in rules))
+        draft = self._case.file(f"{self.path.name}.new", "".join(f"{line}\n" for line in rules))
         draft.replace(self.path)
 
     def offer(self, rules):
